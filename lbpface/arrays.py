@@ -1,0 +1,19 @@
+"""Names for the array types that pass between the stages."""
+
+from collections.abc import Mapping
+from typing import Any, TypeAlias
+
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+Arrays: TypeAlias = Mapping[str, Array]
+"""Learned arrays by name, as a model file or a gallery holds them."""
+
+CACHE = 1 << 16
+"""So many float32 values, a few times over, stay in a core's own cache."""
+
+
+def slices(count: int, size: int) -> list[slice]:
+    """Cut range(count) into pieces of at most `size`, and at least 1."""
+    size = max(size, 1)
+    return [slice(start, min(start + size, count)) for start in range(0, count, size)]

@@ -1,0 +1,59 @@
+"""One grey picture at every power-of-two size, each made when first needed."""
+
+import math
+from collections.abc import Callable
+
+import cv2
+import numpy as np
+
+from lbpface.arrays import Array
+
+
+class Pyramid:
+    """Level k is the picture at 1 / 2**k of its size.
+
+    `pixels` is level `level`. If that is not the full size, `load_full` supplies the full
+    size on demand, which a large portrait never needs.
+    """
+
+    def __init__(
+        self,
+        pixels: Array,
+        level: int = 0,
+        size: tuple[int, int] | None = None,
+        load_full: Callable[[], Array] | None = None,
+    ) -> None:
+        self.width, self.height = size or pixels.shape[::-1]
+        self._levels = {level: pixels}
+        self._load_full = load_full
+
+    def level(self, k: int) -> Array:
+        if k not in self._levels:
+            if k == 0 and self._load_full:
+                self._levels[k] = self._load_full()
+            else:
+                finer = self.level(k - 1)
+                height, width = (max(side // 2, 1) for side in finer.shape)
+                even = finer[: 2 * height, : 2 * width]
+                self._levels[k] = cv2.resize(even, (width, height), interpolation=cv2.INTER_AREA)
+        return self._levels[k]
+
+    def warp(self, step: complex, origin: complex, size: tuple[int, int]) -> Array:
+        """Cut out a turned, scaled window of `size` = (width, height), replicating edges.
+
+        Points are complex, x + iy, with pixel centres on whole numbers. Pixel z of the
+        result shows the point `origin + step * z` of the full-size picture.
+        """
+        # Bilinear sampling aliases little while it shrinks by less than 1.6.
+        k = max(0, math.ceil(math.log2(abs(step) / 1.6)))
+        step, origin = step / 2**k, (origin + 0.5 + 0.5j) / 2**k - 0.5 - 0.5j
+        matrix = np.array(
+            [[step.real, -step.imag, origin.real], [step.imag, step.real, origin.imag]]
+        )
+        return cv2.warpAffine(
+            self.level(k),
+            matrix,
+            size,
+            flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
+            borderMode=cv2.BORDER_REPLICATE,
+        )

@@ -1,0 +1,50 @@
+"""The bytes of an image file, without hanging on a pipe or loading a film."""
+
+import hashlib
+import os
+import stat
+
+from lbpface.errors import ImageError
+from lbpface.formats import HEAD, image_format, named_like_image
+
+MAX_BYTES = 2 << 30
+_SMALL = 1 << 18
+
+
+def read_image(path: str, named: bool = True) -> bytes | None:
+    """The file's content; or None if it is no image and nobody claimed that it is.
+
+    Raises OSError for what may pass, and ImageError for what will not until the file changes.
+    """
+    expected = named or named_like_image(path)
+    try:
+        descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
+    except ValueError as error:
+        raise ImageError("is not a possible file name") from error
+    except OSError:
+        if expected or os.path.exists(path):
+            raise
+        return None
+    try:
+        status = os.fstat(descriptor)
+        if not stat.S_ISREG(status.st_mode):
+            raise ImageError("is not a regular file")
+        data = os.read(descriptor, min(status.st_size, _SMALL))
+        if not image_format(data[:HEAD]):
+            if expected:
+                raise ImageError("is not an image in a known format" if data else "is empty")
+            return None
+        if status.st_size > MAX_BYTES:
+            raise ImageError(f"is larger than the limit of {MAX_BYTES >> 30} GiB")
+        if len(data) < status.st_size:
+            with open(descriptor, "rb", buffering=0, closefd=False) as file:
+                file.seek(0)
+                data = file.readall()
+        return data
+    finally:
+        os.close(descriptor)
+
+
+def digest_of(data: bytes) -> bytes:
+    """What identifies an image's content: half of its SHA-256."""
+    return hashlib.sha256(data).digest()[:16]

@@ -1,0 +1,29 @@
+"""Users' names and paths, made safe for each place that they are written to."""
+
+import re
+import unicodedata
+
+_UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def clean_label(label: str) -> str:
+    """One spelling for each name: composed, trimmed, and with undecodable bytes spelt out."""
+    text = label.encode(errors="surrogateescape").decode(errors="backslashreplace")
+    return unicodedata.normalize("NFC", text).strip()
+
+
+def printable(text: str) -> str:
+    """Spell out what could steer a terminal or could not be encoded."""
+    return _UNSAFE.sub(lambda found: ascii(found[0])[1:-1].replace("udc", "x"), text)
+
+
+def csv_cell(value: object) -> object:
+    """Keep a spreadsheet from taking text for a formula, by the customary apostrophe."""
+    if not isinstance(value, str):
+        return value
+    text = printable(value)
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+
+
+def counted(count: int, noun: str, plural: str | None = None) -> str:
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
