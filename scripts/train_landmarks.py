@@ -17,7 +17,7 @@ from lbpface.faces import cascade
 from lbpface.faces.geometry import similarity
 from lbpface.faces.landmarks import MIRROR, STAGES, describe, eyes_of, inputs_of
 from lbpface.images.pyramid import Pyramid
-from lbpface.images.relight import relight
+from lbpface.images.relight import RELIEF_SPAN, relight
 
 # Face-mesh vertices for the points of lbpface.faces.landmarks: left, right, midline.
 VERTICES = [
@@ -170,4 +170,18 @@ def train(photos, meshes):
         "landmarks.moves": np.round(all_moves / scales[:, None]).astype(np.int16),
         "landmarks.scales": scales.astype(np.float32),
         "landmarks.judge": np.r_[judge.coef_[0], judge.intercept_].astype(np.float32),
+        "landmarks.relief": mean_relief(meshes, mean),
     }
+
+
+def mean_relief(meshes, mean):
+    """The average face's height map, in widths of the face box, laid out as `relight` wants."""
+    size, reliefs = 96, []
+    for mesh in meshes[:300]:
+        side, centre = similarity(mean, points_of(mesh))
+        zoom = size / RELIEF_SPAN
+        flat = (mesh[:, 0] + 1j * mesh[:, 1] - centre) / side * zoom + (size - 1) * (0.5 + 0.5j)
+        depth = (mesh[:, 2] - mesh[:468, 2].max()) / abs(side) * zoom
+        reliefs.append(relief_of(np.c_[flat.real, flat.imag, depth], (size, size)) / zoom)
+    relief = np.mean(reliefs, axis=0)
+    return ((relief + relief[:, ::-1]) / 2).astype(np.float32)

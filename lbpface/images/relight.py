@@ -5,6 +5,9 @@ import numpy as np
 
 from lbpface.arrays import Array
 
+RELIEF_SPAN = 1.6
+"""The side of the average face's height map, in widths of the face box at its centre."""
+
 
 def relight(face: Array, relief: Array, rng: np.random.Generator) -> Array:
     """Light `face` by one random lamp, with cast shadows, and add a camera's noise.
