@@ -38,3 +38,58 @@ class Descriptor(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_field
     @property
     def cells(self) -> tuple[int, int]:
         return width_and_height(self.grid)
+
+
+class Config(Descriptor, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """A whole recipe. Its own descriptor keys are the defaults for each of `descriptors`."""
+
+    descriptors: Annotated[tuple[Descriptor, ...], Meta(max_length=64)] = ()
+    resolution: Resolution = "native"
+    cropped: bool = False
+    detector: Literal["haar", "yunet"] = "haar"
+    detector_model: str | None = None
+    dlib_models: str | None = None
+    align: Literal["eyes", "box", "landmarks"] = "eyes"
+    eyes: tuple[Fraction, Fraction] = (30 / 130, 45 / 150)
+    mirror: bool = False
+    weights: tuple[Weight, ...] | Literal["learned"] = ()
+    dominant: Annotated[int, Meta(ge=0, le=65535)] = 0
+    projection: Literal["none", "root", "pca", "wpca", "lda", "learned"] = "none"
+    dimensions: Annotated[int, Meta(ge=1, le=4096)] = 256
+    augment: Annotated[int, Meta(ge=0, le=16)] = 0
+    model: str | None = None
+    distance: str = "chi-square"
+    threshold: Annotated[float, Meta(ge=0, le=1e30)] | Literal["auto", "none"] = "auto"
+    prior: Annotated[float, Meta(gt=0, le=1e30)] | None = None
+    fpir: Fraction = 0.01
+
+    @property
+    def specs(self) -> tuple[Descriptor, ...]:
+        return self.descriptors or (self,)
+
+    @property
+    def size(self) -> tuple[int, int] | None:
+        return None if self.resolution == "native" else width_and_height(self.resolution)
+
+    def as_dict(self) -> dict[str, Any]:
+        """Plain values, in which each of `descriptors` has only what it does not inherit."""
+        values: dict[str, Any] = msgspec.json.decode(msgspec.json.encode(self))
+        values["descriptors"] = [
+            {key: value for key, value in each.items() if value != values[key]}
+            for each in values["descriptors"]
+        ]
+        return values
+
+    def differences(self, other: "Config", ignoring: tuple[str, ...]) -> list[str]:
+        """Each key that differs, with this config's value and then the other's."""
+        ours, theirs = self.as_dict(), other.as_dict()
+        return [
+            f"{key} ({value}, not {theirs[key]})" if key != "descriptors" else key
+            for key, value in ours.items()
+            if key not in ignoring and value != theirs[key]
+        ]
+
+
+DECISION_KEYS = ("threshold", "prior", "fpir")
+PATH_KEYS = ("model", "detector_model", "dlib_models")
+"""Neither kind of key changes what a template holds."""

@@ -11,8 +11,8 @@ from lbpface.images.pyramid import Pyramid
 DOMINANCE = 1.4
 """A face is dominant when it is this many times as wide as any other: twice the area."""
 
-_LIKELY = 2.0
-_SURE = 5.0
+LIKELY = 2.0
+SURE = 5.0
 
 
 def smallest_face(picture: Pyramid) -> float:
@@ -24,8 +24,8 @@ def settle(picture: Pyramid, regressor: Regressor, start: Box) -> Fit:
     fit = regressor.fit(picture, start)
     change = abs(fit.box.side / start.side - 1) + abs(fit.box.centre - start.centre) / start.width
     if change > 0.7:
-        return fit._replace(score=min(fit.score, -_SURE))
-    if fit.score > -_SURE and (change > 0.25 or fit.score < _SURE):
+        return fit._replace(score=min(fit.score, -SURE))
+    if fit.score > -SURE and (change > 0.25 or fit.score < SURE):
         return regressor.fit(picture, fit.box)
     return fit
 
@@ -40,10 +40,10 @@ def _search(
 ) -> None:
     """Add to `faces`, down to 1 / `reach` of the width of the largest sure one."""
     for width in cascade.widths(picture, smallest):
-        if any(face.score > _LIKELY and width * reach < face.box.width for face in faces):
+        if any(face.score > LIKELY and width * reach < face.box.width for face in faces):
             break
         for box, votes in cascade.scan(picture, width, views):
-            if any(face.score > _LIKELY and box.overlaps(face.box) for face in faces):
+            if any(face.score > LIKELY and box.overlaps(face.box) for face in faces):
                 continue
             fit = settle(picture, regressor, box)
             # Several hits in one place are evidence too, and of a kind that the judge lacks.
@@ -63,7 +63,7 @@ def find(picture: Pyramid, regressor: Regressor, every: bool) -> list[Fit]:
     faces: list[Fit] = []
     smallest = smallest_face(picture)
     _search(picture, regressor, cascade.QUICK, smallest, math.inf if every else DOMINANCE, faces)
-    if not any(face.score > _LIKELY and off_centre(picture, face.box) < 0.5 for face in faces):
+    if not any(face.score > LIKELY and off_centre(picture, face.box) < 0.5 for face in faces):
         # The subject may have been missed, and a bystander must not be taken for them.
         large = max(smallest, min(picture.width, picture.height) / 5)
         _search(picture, regressor, cascade.THOROUGH, large, DOMINANCE, faces)
@@ -85,6 +85,6 @@ def in_frame(picture: Pyramid, regressor: Regressor) -> Fit:
     fits = []
     for box in _frame_boxes(picture):
         fits.append(settle(picture, regressor, box))
-        if fits[-1].score > _SURE:
+        if fits[-1].score > SURE:
             break
     return max(fits, key=lambda fit: fit.score)

@@ -38,3 +38,9 @@ def similarity(source: Array, target: Array) -> tuple[complex, complex]:
     centred = source - middle
     step = complex(np.vdot(centred, target) / np.vdot(centred, centred))
     return step, complex(target.sum() / len(target) - step * middle)
+
+
+def box_at(eyes: Array) -> Box:
+    """The face box of an average face with these two eyes."""
+    side = complex(eyes[1] - eyes[0]) / 0.4
+    return Box(complex(eyes.mean()) + 0.11j * side, side)

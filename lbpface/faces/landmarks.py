@@ -25,6 +25,10 @@ MIDLINE = (
 """Points come in this order: PAIRED on the picture's left, PAIRED on its right, MIDLINE."""
 _SIDE = len(PAIRED)
 MIRROR = np.r_[_SIDE : 2 * _SIDE, :_SIDE, 2 * _SIDE : 2 * _SIDE + len(MIDLINE)]
+_INNER = PAIRED.index("ear")
+ONE_SIDE = np.r_[:_INNER, 2 * _SIDE : len(MIRROR)]
+DESCRIBED = np.union1d(ONE_SIDE, MIRROR[ONE_SIDE])
+"""The points that histograms are taken round: those on the outline show too much background."""
 
 
 class Stage(NamedTuple):
@@ -102,11 +106,6 @@ class Regressor:
         """The mean shape, in a face box of side 1 centred on 0."""
         self._moves = arrays["landmarks.moves"] * arrays["landmarks.scales"][:, None, :]
         self._judge = arrays["landmarks.judge"]
-
-    def box_at(self, eyes: Array) -> Box:
-        """Where the face box of the mean face with these eyes lies."""
-        side, centre = similarity(eyes_of(self.mean), eyes)
-        return Box(centre, side)
 
     def fit(self, picture: Pyramid, start: Box, eyes: Array | None = None) -> Fit:
         """Descend from the mean shape in `start`. Given `eyes` stay where they are."""

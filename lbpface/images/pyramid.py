@@ -1,4 +1,4 @@
-"""One grey picture at every power-of-two size, each made when first needed."""
+"""One picture at every power-of-two size, each made when first needed."""
 
 import math
 from collections.abc import Callable
@@ -23,7 +23,7 @@ class Pyramid:
         size: tuple[int, int] | None = None,
         load_full: Callable[[], Array] | None = None,
     ) -> None:
-        self.width, self.height = size or pixels.shape[::-1]
+        self.width, self.height = size or pixels.shape[1::-1]
         self._levels = {level: pixels}
         self._load_full = load_full
 
@@ -33,7 +33,7 @@ class Pyramid:
                 self._levels[k] = self._load_full()
             else:
                 finer = self.level(k - 1)
-                height, width = (max(side // 2, 1) for side in finer.shape)
+                height, width = (max(side // 2, 1) for side in finer.shape[:2])
                 even = finer[: 2 * height, : 2 * width]
                 self._levels[k] = cv2.resize(even, (width, height), interpolation=cv2.INTER_AREA)
         return self._levels[k]

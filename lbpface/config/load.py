@@ -1,0 +1,135 @@
+"""Where configs come from: presets, YAML files and trained models."""
+
+import json
+import os
+import re
+import zipfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from lbpface.config.parse import build, tidy
+from lbpface.config.schema import PATH_KEYS, Config
+from lbpface.errors import UsageError, unknown
+from lbpface.files import PathLike, read_text
+
+ConfigLike: TypeAlias = PathLike | Config | None
+"""A preset's name, a YAML file, a model from `train`, or None for the default."""
+Overrides: TypeAlias = Mapping[str, Any] | None
+
+_PACKAGE = Path(__file__).parent.parent
+WEIGHTS = _PACKAGE / "weights"
+SHIPPED_MODEL = "default"
+MODEL_VERSION = 1
+MAX_BYTES = 1 << 20
+
+
+def preset_files() -> dict[str, Path]:
+    # A wheel has the folder inside the package, and a checkout has it alongside.
+    folder = next(path for path in (_PACKAGE, _PACKAGE.parent) if (path / "configs").is_dir())
+    return dict(sorted((path.stem, path) for path in folder.glob("configs/*.yaml")))
+
+
+def preset_name(config: ConfigLike) -> str | None:
+    name = "default" if config is None else config
+    return name.lower() if isinstance(name, str) and name.lower() in preset_files() else None
+
+
+def _plain(node: Any, depth: int = 0) -> Any:
+    """A YAML node as text, lists and dicts. YAML's own types would read `grid: 0x8` as 8."""
+    if isinstance(node.value, str):
+        return node.value
+    if depth > 3 or len(node.value) > 1 << 16:
+        raise UsageError(f"line {node.start_mark.line + 1}: is nested too deeply or is too long")
+    if node.id == "sequence":
+        return [_plain(item, depth + 1) for item in node.value]
+    result = {}
+    for key, value in node.value:
+        if (name := str(_plain(key, depth + 1))) in result:
+            raise UsageError(f'line {key.start_mark.line + 1}: the key "{name}" is given twice')
+        result[name] = _plain(value, depth + 1)
+    return result
+
+
+def parse_yaml(text: str) -> Any:
+    import yaml
+
+    # People indent with tabs, leave out the space after a colon, and paste typeset text.
+    text = text.expandtabs(2).translate({0xA0: " ", 0x201C: '"', 0x201D: '"', 0x1A: ""})
+    text = re.sub(r"(?m)^([ -]*\w[\w-]*) *[:=](?! |$)|^([ -]*\w[\w-]*) *= ", r"\1\2: ", text)
+    try:
+        if any(isinstance(token, yaml.AliasToken) for token in yaml.scan(text)):
+            raise UsageError("aliases (*name) are not supported; descriptors inherit keys anyway")
+        nodes = [node for node in yaml.compose_all(text, yaml.BaseLoader) if node.value]
+    except (yaml.YAMLError, RecursionError) as error:
+        mark = getattr(error, "problem_mark", None)
+        where = f"line {mark.line + 1}: " if mark else ""
+        problem = getattr(error, "problem", "it holds characters that YAML does not allow")
+        raise UsageError(f'{where}is not YAML of the form "key: value": {problem}') from error
+    if len(nodes) > 1:
+        raise UsageError("holds several YAML documents; keep one")
+    return _plain(nodes[0]) if nodes else None
+
+
+def model_file(model: str) -> PathLike:
+    return WEIGHTS / "default.npz" if model == SHIPPED_MODEL else model
+
+
+def model_header(path: PathLike) -> dict[str, Any]:
+    """The config that a model was trained with, and its format version."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            header: dict[str, Any] = json.loads(archive.read("model.json"))
+        version = header["version"]
+    except OSError as error:
+        raise UsageError(f"{path}: {error.strerror}") from error
+    except (KeyError, ValueError, TypeError, zipfile.BadZipFile) as error:
+        raise UsageError(f"{path}: is not a model from `lbpface train`") from error
+    if version > MODEL_VERSION:
+        raise UsageError(f"{path}: was written by a newer lbpface; upgrade lbpface")
+    return header
+
+
+def _located(values: dict[str, Any], folder: str) -> dict[str, Any]:
+    for key in PATH_KEYS:
+        if values.get(key) and (key, values[key]) != ("model", SHIPPED_MODEL):
+            values[key] = os.path.abspath(os.path.join(folder, os.path.expanduser(values[key])))
+    return values
+
+
+def _read(source: ConfigLike) -> dict[str, Any]:
+    if isinstance(source, Config):
+        return source.as_dict()
+    path = os.fspath(preset_files()[name] if (name := preset_name(source)) else source or "")
+    if not os.path.exists(path):
+        if os.sep in path:
+            raise UsageError(f"{path}: no such config file")
+        raise UsageError(f"{unknown('preset', path, preset_files())} (nor is it a file)")
+    if os.path.isfile(path) and zipfile.is_zipfile(path):
+        return {**model_header(path)["config"], "model": os.path.abspath(path)}
+    text = read_text(path, MAX_BYTES)
+    try:
+        values = parse_yaml(text)
+        if not isinstance(values, dict):
+            raise UsageError('holds no settings; it needs lines such as "operator: ulbp"')
+        return _located(tidy(values), os.path.dirname(path))
+    except UsageError as error:
+        raise UsageError(f"{path}: {error}") from error
+
+
+def read_config(source: ConfigLike, overrides: Overrides = None, cropped: bool = False) -> Config:
+    """A config whose keys are each valid. Whether they fit together is for the pipeline to say."""
+    values = _read(source)
+    try:
+        changes = _located(tidy(overrides or {}), "") | ({"cropped": True} if cropped else {})
+        # A prior is a distance, and other settings put distances on another scale.
+        kept = (*PATH_KEYS, "cropped", "detector", "threshold", "fpir", "prior")
+        if any(key not in kept and value != values.get(key) for key, value in changes.items()):
+            values["prior"] = None
+        return build(values | changes)
+    except UsageError as error:
+        raise UsageError(f"{name_of(source)}: {error}") from error
+
+
+def name_of(source: ConfigLike) -> str:
+    return "config" if isinstance(source, Config) else os.fspath(source or "default")

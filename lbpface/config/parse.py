@@ -1,0 +1,107 @@
+"""From settings as people type them to a checked `Config`."""
+
+import contextlib
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import msgspec
+
+from lbpface.config.schema import PATH_KEYS, Config, Descriptor
+from lbpface.errors import UsageError, unknown
+
+_WORDS = {
+    **dict.fromkeys(("true", "yes", "on"), True),
+    **dict.fromkeys(("false", "no", "off"), False),
+}
+_NOTHING = ("", "~", "null", "none")
+_SPELLINGS = {"equalise": "equalize", "chi2": "chi-square", "chisquare": "chi-square"}
+_SIZE_EXAMPLES = {"grid": "such as 8x8", "resolution": "such as 130x150, or native"}
+
+
+def key_of(name: str, kind: type[Descriptor] = Config) -> str:
+    """The schema's spelling of a key."""
+    keys = {key.lower(): key for key in kind.__struct_fields__}
+    plain = re.sub("[- ]", "_", name.strip().lower())
+    if plain not in keys:
+        raise UsageError(unknown("key", name, keys.values()))
+    return keys[plain]
+
+
+def _scalar(value: Any) -> Any:
+    if not isinstance(value, str):
+        return value
+    text = value.strip().lower()
+    with contextlib.suppress(ValueError):
+        number = float(text.replace(",", "."))
+        return int(number) if number.is_integer() else number
+    text = re.sub("[_ ]", "-", text)
+    return _WORDS.get(text, _SPELLINGS.get(text, text))
+
+
+def _flat(value: Any) -> list[Any]:
+    """A list, a list of rows, or words with commas or spaces between, as one list."""
+    if isinstance(value, list | tuple):
+        return [item for row in value for item in _flat(row)]
+    if isinstance(value, str):
+        return [_scalar(word) for word in re.findall(r"[^\s,;+\[\]]+", value)]
+    return [] if value is None else [value]
+
+
+def _tidy(key: str, value: Any) -> Any:
+    absent = value is None or (isinstance(value, str) and value.strip().lower() in _NOTHING)
+    if key in (*PATH_KEYS, "prior") and absent:
+        return None
+    if key in PATH_KEYS:
+        return str(value)
+    if key in _SIZE_EXAMPLES:
+        sides = _flat(re.sub("[xX*\u00d7]", " ", value) if isinstance(value, str) else value)
+        return "x".join(map(str, sides * 2 if len(sides) == 1 and sides != ["native"] else sides))
+    if key in ("lighting", "weights", "eyes"):
+        items = [] if absent else _flat(value)
+        return "learned" if items == ["learned"] else items
+    if key == "descriptors":
+        entries = [] if absent else value
+        if not isinstance(entries, list | tuple):
+            raise UsageError("descriptors must be a list, each item with keys such as operator")
+        return [tidy(each if isinstance(each, Mapping) else {"operator": each}, Descriptor)
+                for each in entries]  # fmt: skip
+    return _scalar(value)
+
+
+def tidy(values: Mapping[str, Any], kind: type[Descriptor] = Config) -> dict[str, Any]:
+    """Keys and values in the schema's spelling."""
+    result: dict[str, Any] = {}
+    for name, value in values.items():
+        key = key_of(str(name), kind)
+        if key in result:
+            raise UsageError(f'the key "{key}" is given twice')
+        result[key] = _tidy(key, value)
+    return result
+
+
+def _complaint(error: msgspec.ValidationError, values: Mapping[str, Any]) -> str:
+    problem, _, place = str(error).partition(" - at `$.")
+    steps = re.findall(r"\w+", place)
+    value: Any = values
+    for step in steps:
+        value = value[int(step) if step.isdigit() else step]
+    key = [step for step in steps if not step.isdigit()][-1]
+    if key in _SIZE_EXAMPLES:
+        return f'{key} "{value}" is not a width x height, {_SIZE_EXAMPLES[key]}'
+    if "enum" in problem:
+        field = next(field for field in msgspec.structs.fields(Config) if field.name == key)
+        return unknown(key, value, re.findall(r"'([a-z]+)'", str(field.type)))
+    for name, word in ("int", "a whole number"), ("float", "a number"), ("bool", "true or false"):
+        problem = problem.replace(f"`{name}`", word)
+    return f'{key} "{value}" is not valid: {problem.partition(", got")[0].lower()}'
+
+
+def build(values: Mapping[str, Any]) -> Config:
+    """A config from tidy values."""
+    inherited = {key: values[key] for key in Descriptor.__struct_fields__ if key in values}
+    values = {**values, "descriptors": [inherited | each for each in values.get("descriptors", ())]}
+    try:
+        return msgspec.convert(values, Config)
+    except msgspec.ValidationError as error:
+        raise UsageError(_complaint(error, values)) from error

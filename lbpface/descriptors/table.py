@@ -1,0 +1,156 @@
+"""Every operator by name, and the features that a config's descriptors make together."""
+
+import math
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from lbpface.arrays import Array
+from lbpface.config.schema import Config, Descriptor
+from lbpface.descriptors import binary, edges, frequency, histograms
+from lbpface.descriptors.mappings import uniform_bins
+from lbpface.faces.landmarks import DESCRIBED, MIRROR, ONE_SIDE
+from lbpface.images.lighting import normalise
+
+
+class Operator(NamedTuple):
+    codes: Callable[[Array, Descriptor], Iterator[Array]]
+    bins: Callable[[Descriptor], int]
+    planes: Callable[[Descriptor], int] = lambda _: 1
+
+
+def _uniform(spec: Descriptor) -> int:
+    return uniform_bins(spec.P)
+
+
+_GABOR_FILTERS = frequency.GABOR_SCALES * frequency.GABOR_DIRECTIONS
+OPERATORS = {
+    "lbp": Operator(binary.lbp, lambda spec: 2**spec.P),
+    "ulbp": Operator(binary.ulbp, _uniform),
+    "riu": Operator(binary.riu, lambda spec: spec.P + 2),
+    "mdriu": Operator(binary.mdriu, lambda spec: spec.P // spec.split + 2, lambda spec: spec.split),
+    "opencv": Operator(binary.opencv, lambda spec: 2**spec.P),
+    "ltp": Operator(binary.ltp, _uniform, lambda _: 2),
+    "cslbp": Operator(binary.cslbp, lambda spec: 2 ** (spec.P // 2)),
+    "ilbp": Operator(binary.ilbp, lambda _: 511),
+    "mblbp": Operator(binary.mblbp, lambda _: 256),
+    "poem": Operator(edges.poem, _uniform, lambda spec: spec.orientations),
+    "ldp": Operator(edges.ldp, lambda _: 56),
+    "eldp": Operator(edges.eldp, lambda _: 56),
+    "lpq": Operator(frequency.lpq, lambda _: 256),
+    "lgbp": Operator(frequency.lgbp, _uniform, lambda _: _GABOR_FILTERS),
+}
+WHOLE_FACE = ("pixels", "dlib")
+"""These make no codes, so they stand alone."""
+DLIB_WIDTH = 128
+_BATCH_PIXELS = 120_000
+"""Faces are coded so many pixels at a time, which keeps the work in a core's own cache."""
+
+
+class Plane(NamedTuple):
+    """Where the histograms of one plane of codes lie among the features."""
+
+    columns: slice
+    cells: int
+    bins: int
+    grid: tuple[int, int]
+
+
+def described_points(config: Config) -> Array:
+    """With `mirror`, each point on the right is counted together with its twin on the left."""
+    return ONE_SIDE if config.mirror else DESCRIBED
+
+
+def layout(config: Config) -> list[Plane]:
+    """The planes in order; none for an operator that makes no histograms."""
+    planes: list[Plane] = []
+    for spec in config.specs if config.operator not in WHOLE_FACE else ():
+        operator = OPERATORS[spec.operator]
+        cells = spec.cells[0] * spec.cells[1] * (len(described_points(config)) if spec.cell else 1)
+        for _ in range(operator.planes(spec)):
+            start, bins = planes[-1].columns.stop if planes else 0, operator.bins(spec)
+            planes.append(Plane(slice(start, start + cells * bins), cells, bins, spec.cells))
+    return planes
+
+
+def feature_count(config: Config) -> int:
+    if planes := layout(config):
+        return int(planes[-1].columns.stop)
+    return config.size[0] * config.size[1] if config.size and config.operator == "pixels" else DLIB_WIDTH
+
+
+def scaled_size(spec: Descriptor, width: int, height: int) -> tuple[int, int]:
+    across, down = (math.ceil(round(side * spec.zoom) / 2**spec.level) for side in (width, height))
+    return across, down
+
+
+def least_size(spec: Descriptor) -> tuple[int, int]:
+    """The smallest scaled face that leaves no cell empty."""
+    edge = 2 * int(spec.R) if spec.operator == "opencv" else 0
+    across, down = (cells * max(spec.cell, 1) + edge for cells in spec.cells)
+    return across, down
+
+
+def prepare(faces: Array, spec: Descriptor) -> Array:
+    """The faces at a descriptor's scale and in its light."""
+    if spec.zoom != 1:
+        size = tuple(max(round(side * spec.zoom), 1) for side in faces.shape[:0:-1])
+        faces = np.stack([cv2.resize(face, size, interpolation=cv2.INTER_AREA) for face in faces])
+    for _ in range(spec.level):
+        faces = np.stack([cv2.pyrDown(face) for face in faces])
+    return normalise(faces, spec.lighting)
+
+
+def code_planes(faces: Array, spec: Descriptor) -> Iterator[Array]:
+    """Each plane of codes of prepared faces."""
+    return OPERATORS[spec.operator].codes(faces, spec)
+
+
+def count_cells(codes: Array, spec: Descriptor, points: Array | None, width: int) -> Array:
+    """N x (cells * bins) counts of one plane; `points` lie in faces that were `width` wide."""
+    bins = OPERATORS[spec.operator].bins(spec)
+    if spec.cell and points is not None:
+        scaled = (points + 0.5 + 0.5j) * (codes.shape[2] / width) - 0.5 - 0.5j
+        counts = histograms.count_round(codes, scaled, spec.cells, spec.cell, bins)
+    else:
+        counts = histograms.count(codes, spec.cells, bins)
+    return counts.reshape(len(codes), -1)
+
+
+def with_mirror_images(faces: Array, points: Array | None) -> tuple[Array, Array | None]:
+    if points is not None:
+        points = np.concatenate([points, faces.shape[2] - 1 - points[:, MIRROR].conj()])
+    return np.concatenate([faces, faces[:, :, ::-1]]), points
+
+
+def _describe_batch(faces: Array, points: Array | None, config: Config) -> Array:
+    count, _, width = faces.shape
+    if config.mirror:
+        faces, points = with_mirror_images(faces, points)
+    points = None if points is None else points[:, described_points(config)]
+    prepared: dict[object, Array] = {}
+    parts = []
+    for spec in config.specs:
+        if (key := (spec.zoom, spec.level, spec.lighting)) not in prepared:
+            prepared[key] = prepare(faces, spec)
+        if spec.operator == "pixels":
+            parts.append(prepared[key].reshape(len(faces), -1))
+        else:
+            parts += [count_cells(c, spec, points, width) for c in code_planes(prepared[key], spec)]
+    features = parts[0] if len(parts) == 1 else np.concatenate(parts, axis=1)
+    if config.mirror:
+        small = config.size and all(0 < spec.cell < 12 for spec in config.specs)
+        wider = np.uint8 if small else np.uint16 if features.itemsize == 1 else np.uint32
+        return np.add(features[:count], features[count:], dtype=wider)  # type: ignore[no-any-return]
+    return features
+
+
+def describe(faces: Array, points: Array | None, config: Config) -> Array:
+    """N x D whole-number features of N x H x W aligned faces, and their N x L landmarks."""
+    step = max(_BATCH_PIXELS // (faces[0].size * (1 + config.mirror)), 1)
+    return np.concatenate([
+        _describe_batch(faces[at : at + step], None if points is None else points[at : at + step], config)
+        for at in range(0, len(faces), step)
+    ])  # fmt: skip
