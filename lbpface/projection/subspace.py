@@ -1,0 +1,51 @@
+"""Linear algebra that the fitted stages share."""
+
+import numpy as np
+
+from lbpface.arrays import Array
+
+
+def principal_axes(centred: Array, count: int) -> tuple[Array, Array]:
+    """Up to `count` unit axes as columns, by falling variance, and those variances."""
+    rows, width = centred.shape
+    gram = centred @ centred.T if rows < width else centred.T @ centred
+    sizes, vectors = np.linalg.eigh(gram.astype(float))
+    # The largest sizes come last; those lost in float32 rounding are no axes at all.
+    keep = np.flatnonzero(sizes > 1e-6 * sizes[-1] + 1e-12)[::-1][:count]
+    if not len(keep):
+        return np.zeros((width, 1), np.float32), np.ones(1, np.float32)
+    axes = vectors[:, keep].astype(np.float32)
+    if rows < width:
+        axes = centred.T @ (axes / np.sqrt(sizes[keep], dtype=np.float32))
+    return axes, (sizes[keep] / rows).astype(np.float32)
+
+
+def person_means(rows: Array, people: Array) -> tuple[Array, Array, Array]:
+    """Each person's mean row and number of rows, and for each row which person's it is."""
+    _, which, sizes = np.unique(people, return_inverse=True, return_counts=True)
+    means = np.zeros((len(sizes), rows.shape[1]), np.float32)
+    for person, row in zip(which, rows, strict=True):
+        means[person] += row
+    means /= sizes[:, None]
+    return means, sizes, which
+
+
+def discriminants(within: Array, spread: Array, count: int) -> tuple[Array, Array]:
+    """The axes along which the rows of `spread` vary most for their variance in `within`.
+
+    Returns them as columns of unit variance in `within`, and the variance of `spread` on each.
+    Subspace iteration finds them in a fraction of the time of a full decomposition.
+    """
+    inverse = np.linalg.inv(within)
+    width = min(count + count // 2 + 8, *spread.shape)
+    axes = np.random.default_rng(0).standard_normal((len(within), width), np.float32)
+    for _ in range(6):
+        pulled = spread.T @ (spread @ axes)
+        axes = inverse @ pulled
+        sizes, turn = np.linalg.eigh(axes.T.astype(float) @ pulled)
+        keep = sizes > 1e-6 * sizes[-1] + 1e-30
+        axes = axes @ (turn[:, keep] / np.sqrt(sizes[keep])).astype(np.float32)
+        if not keep.any():
+            return np.zeros((len(within), 1), np.float32), np.ones(1, np.float32)
+    turn, variances = principal_axes(spread @ axes, count)
+    return axes @ turn, variances
