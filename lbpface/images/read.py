@@ -3,6 +3,7 @@
 import hashlib
 import os
 import stat
+import struct
 
 from lbpface.errors import ImageError
 from lbpface.formats import HEAD, image_format, named_like_image
@@ -45,6 +46,9 @@ def read_image(path: str, named: bool = True) -> bytes | None:
         os.close(descriptor)
 
 
-def digest_of(data: bytes) -> bytes:
-    """What identifies an image's content: half of its SHA-256."""
-    return hashlib.sha256(data).digest()[:16]
+def digest_of(data: bytes, eyes: tuple[float, ...] | None = None) -> bytes:
+    """What identifies an image: half the SHA-256 of its content and any given eye positions."""
+    digest = hashlib.sha256(data)
+    if eyes:
+        digest.update(struct.pack("<4d", *eyes))
+    return digest.digest()[:16]

@@ -1,0 +1,73 @@
+"""Model files, and gathering all the arrays that a config needs. docs/models.md has the format."""
+
+import json
+import zipfile
+
+import numpy as np
+
+from lbpface.arrays import Array, Arrays
+from lbpface.config.load import MODEL_VERSION, WEIGHTS, model_file, model_header
+from lbpface.config.parse import build
+from lbpface.config.schema import DECISION_KEYS, PATH_KEYS, Config
+from lbpface.errors import UsageError
+from lbpface.files import PathLike, writing
+from lbpface.projection.head import learns
+
+LANDMARKS = "landmarks."
+_FREE_KEYS = (*DECISION_KEYS, *PATH_KEYS, "cropped", "detector", "augment", "distance")
+"""A model may be used with other values of these than it was trained with."""
+_MAX_DETECTOR_BYTES = 64 << 20
+
+
+def save_model(path: PathLike, config: Config, arrays: Arrays) -> None:
+    settings = config.as_dict() | dict.fromkeys(PATH_KEYS) | {"cropped": False, "detector": "haar"}
+    with writing(path) as file, zipfile.ZipFile(file, "w") as archive:
+        header = json.dumps({"version": MODEL_VERSION, "config": settings})
+        archive.writestr(zipfile.ZipInfo("model.json"), header)
+        for name, array in arrays.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                np.save(member, array, allow_pickle=False)
+
+
+def read_arrays(path: PathLike) -> dict[str, Array]:
+    try:
+        with np.load(path, allow_pickle=False) as archive:
+            return {name: archive[name] for name in archive.files if name != "model.json"}
+    except (ValueError, EOFError, zipfile.BadZipFile) as error:
+        raise UsageError(f"{path}: the model is damaged: {error}") from error
+
+
+def _model_arrays(config: Config, model: str) -> dict[str, Array]:
+    trained = build(model_header(model_file(model))["config"])
+    if differences := trained.differences(config, _FREE_KEYS):
+        raise UsageError(
+            f'the model "{model}" was trained with other settings: {", ".join(differences)}; '
+            "give these to `lbpface train` for a model of your own, or start from -c ulbp"
+        )
+    return read_arrays(model_file(model))
+
+
+def _detector_model(path: str | None) -> Array:
+    if not path:
+        raise UsageError("detector yunet needs its file: --set detector_model=FILE.onnx")
+    try:
+        return np.fromfile(path, np.uint8, _MAX_DETECTOR_BYTES)
+    except OSError as error:
+        raise UsageError(f"detector_model {path}: {error.strerror}") from error
+
+
+def gather_arrays(config: Config) -> dict[str, Array]:
+    """Everything learned that the config refers to, so that a gallery can carry it."""
+    arrays = _model_arrays(config, config.model) if config.model and learns(config) else {}
+    detects = not config.cropped and config.operator != "dlib"
+    if detects or config.align == "landmarks":
+        # A model brings the landmarks that it was trained with.
+        arrays = read_arrays(WEIGHTS / "landmarks.npz") | arrays
+    else:
+        arrays = {name: array for name, array in arrays.items() if not name.startswith(LANDMARKS)}
+    if detects and config.detector == "yunet":
+        from lbpface.faces import yunet
+
+        arrays["yunet"] = _detector_model(config.detector_model)
+        yunet.load(arrays["yunet"])
+    return arrays

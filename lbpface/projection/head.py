@@ -1,0 +1,133 @@
+"""From a face's features to its template, and from templates to the values that are compared.
+
+A projection from a model is applied once, and the template is its result. One that is fitted on
+a gallery changes as people come and go, so there the template is the features themselves.
+"""
+
+from functools import cached_property
+
+import numpy as np
+
+from lbpface.arrays import CACHE, Array, Arrays, slices
+from lbpface.config.schema import Config
+from lbpface.descriptors.table import feature_count, layout
+from lbpface.parallel.threads import single_threaded
+from lbpface.projection import cells, learned, subspace
+from lbpface.search.distances import DISTANCES
+from lbpface.search.nearest import Index, Space
+
+LINEAR = ("pca", "wpca", "lda")
+PROJECTIONS = (*LINEAR, "learned")
+
+
+def learns(config: Config) -> bool:
+    """Whether any stage needs fitting."""
+    return config.projection in PROJECTIONS or config.weights == "learned" or config.dominant > 0
+
+
+def fits_on_gallery(config: Config) -> bool:
+    return learns(config) and not config.model
+
+
+def sample_limit(config: Config) -> int:
+    """The most images that a stage other than the learned projection is fitted on."""
+    return max(min(1500, (1 << 26) // feature_count(config)), 16)
+
+
+def _floats(templates: Array) -> Array:
+    return templates.astype(np.float32)
+
+
+class Head:
+    def __init__(self, config: Config, arrays: Arrays) -> None:
+        self.config, self._arrays, self._planes = config, arrays, layout(config)
+        self._projects = config.projection in PROJECTIONS
+        weights = arrays.get("weights", () if config.weights == "learned" else config.weights)
+        self._weights = np.asarray(weights, np.float32)
+
+    @cached_property
+    def _projector(self) -> learned.Projector:
+        return learned.Projector(self._arrays, self._planes)
+
+    def values(self, features: Array) -> Array:
+        """Features as new float32 rows, taken through each stage short of a projection."""
+        if not self._planes:
+            return _floats(features)
+        parts = []
+        for index, (columns, _, bins, _) in enumerate(self._planes):
+            part = features[:, columns]
+            if "dominant" in self._arrays:
+                part = cells.pool_rare(part, bins, self._arrays["dominant"][index])
+                bins = self.config.dominant + 1
+            part = cells.proportions(part, bins)
+            if self.config.projection != "none":
+                np.sqrt(part, out=part)
+            if self.config.projection == "root":
+                part -= part.mean(axis=1, keepdims=True)
+            if len(self._weights):
+                part *= self._weights.repeat(bins)
+            parts.append(part)
+        return parts[0] if len(parts) == 1 else np.hstack(parts)
+
+    def _project(self, features: Array) -> Array:
+        if self.config.projection == "learned":
+            return self._projector(features)
+        # In float64, the size of the batch no longer shows in a float32 result.
+        mean, axes = self._arrays["mean"], self._wide_axes
+        result = np.empty((len(features), axes.shape[1]), np.float32)
+        with single_threaded:
+            for part in slices(len(features), 32 * CACHE // features.shape[1]):
+                result[part] = (self.values(features[part]) - mean) @ axes
+        return result
+
+    @cached_property
+    def _wide_axes(self) -> Array:
+        return self._arrays["axes"].astype(float)
+
+    def template(self, features: Array) -> Array:
+        """What is stored."""
+        return self._project(features) if self._projects and self.config.model else features
+
+    def searchable(self, templates: Array) -> Array:
+        """What an index holds, and what it is asked with."""
+        return self._project(templates) if self._projects and not self.config.model else templates
+
+    def exported(self, templates: Array) -> Array:
+        """What `extract` saves: the values that are compared, as far as the stages are fitted."""
+        return templates if self._projects and self.config.model else self.values(templates)
+
+    def index(self, templates: Array, people: Array, jobs: int) -> Index:
+        space = Space(DISTANCES[self.config.distance], _floats if self._projects else self.values)
+        return Index(space, self.searchable(templates), people, jobs)
+
+
+def _fit_linear(values: Array, people: Array, config: Config) -> dict[str, Array]:
+    mean = values.mean(axis=0, dtype=float).astype(np.float32)
+    values -= mean
+    axes, variances = subspace.principal_axes(values, config.dimensions)
+    if config.projection == "wpca":
+        axes = axes / np.sqrt(variances)
+    elif config.projection == "lda":
+        within, means, _ = subspace.scatter(values @ axes, people)
+        axes = axes @ subspace.discriminants(subspace.ridged(within, 0.3), means, len(means))[0]
+    return {"mean": mean, "axes": axes}
+
+
+def fit(config: Config, features: Array, people: Array, rows: Array, jobs: int = 1) -> Arrays:
+    """The arrays of every stage that needs fitting, from those `rows` of the features."""
+    planes = layout(config)
+    if config.projection == "learned":
+        return learned.fit(features, people, rows, planes, config.dimensions, jobs)
+    arrays: dict[str, Array] = {}
+    if len(rows) > (limit := sample_limit(config)):
+        rows = rows[np.linspace(0, len(rows) - 1, limit).astype(int)]
+    features, people = features[rows], people[rows]
+    with single_threaded:
+        if config.dominant:
+            codes = [cells.learn_dominant(features, plane, config.dominant) for plane in planes]
+            arrays["dominant"] = np.array(codes)
+        if config.weights == "learned":
+            arrays["weights"] = cells.learn_weights(features, people, planes)
+        if config.projection in LINEAR:
+            arrays |= _fit_linear(Head(config, arrays).values(features), people, config)
+    return arrays
