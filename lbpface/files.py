@@ -47,13 +47,13 @@ def make_folder(path: PathLike) -> None:
 
 
 @contextlib.contextmanager
-def replacing(path: PathLike, suffix: str = "") -> Iterator[str]:
+def replacing(path: PathLike, draft: str = "") -> Iterator[str]:
     """Give a new owner-only file that takes the place of `path` if the block ends well."""
     check_writable(path)
     target = os.path.realpath(path)
     if os.path.exists(target) and not stat.S_ISREG(os.stat(target).st_mode):
         raise UsageError(f"{path}: is not a regular file")
-    draft = os.path.join(os.path.dirname(target), f".lbpface-{os.urandom(6).hex()}.part{suffix}")
+    draft = draft or os.path.join(os.path.dirname(target), f".lbpface-{os.urandom(6).hex()}.part")
     try:
         descriptor = os.open(draft, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600)
         try:

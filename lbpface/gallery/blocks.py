@@ -29,6 +29,11 @@ class Blocks:
         self._added: dict[int, dict[int, tuple[int, Array]]] = defaultdict(dict)
         self._dropped: dict[int, set[int]] = defaultdict(set)
 
+    @property
+    def is_full(self) -> bool:
+        """Whether enough is waiting to be worth writing."""
+        return len(self._added) > 32
+
     def put(self, template: int, person: int, vector: Array) -> None:
         self._added[template // self._per_block][template] = person, vector
 

@@ -69,11 +69,16 @@ def connect(path: str, write: bool) -> sqlite3.Connection:
             )
         if write:
             # Changes stay in memory until the commit, so readers are held up only then.
-            db.execute("PRAGMA cache_size = -65536")
+            db.execute("PRAGMA cache_size = -16384")
     except BaseException:
         db.close()
         raise
     return db
+
+
+def draft_of(path: str) -> str:
+    """Where a new gallery is built. The next writer removes what a crash leaves there."""
+    return f"{os.path.realpath(path)}-draft"
 
 
 @contextlib.contextmanager
@@ -100,6 +105,8 @@ def write_lock(path: str, wait: float) -> Iterator[None]:
                 held = False
             if held:
                 try:
+                    with contextlib.suppress(FileNotFoundError):
+                        os.unlink(draft_of(path))
                     yield
                 finally:
                     with contextlib.suppress(OSError):

@@ -20,7 +20,7 @@ from lbpface.arrays import Array, Arrays
 from lbpface.errors import UsageError, unknown
 from lbpface.files import replacing
 from lbpface.gallery.blocks import Blocks, Templates
-from lbpface.gallery.connection import COMMIT_WAIT, connect, explained
+from lbpface.gallery.connection import COMMIT_WAIT, connect, draft_of, explained
 from lbpface.gallery.schema import SCHEMA
 
 FITTED = "fitted."
@@ -48,7 +48,7 @@ class Gallery:
     def create(cls, path: str, meta: Mapping[str, Any], arrays: Arrays) -> Iterator["Gallery"]:
         """A new gallery, which appears at `path` whole when the block ends."""
         with (
-            replacing(path) as draft,
+            replacing(path, draft_of(path)) as draft,
             explained(path),
             contextlib.closing(sqlite3.connect(draft, isolation_level=None)) as db,
         ):
@@ -62,6 +62,14 @@ class Gallery:
             # A dead predecessor's journal would be rolled back into the new file.
             with contextlib.suppress(FileNotFoundError):
                 os.unlink(f"{os.path.realpath(path)}-journal")
+
+    @classmethod
+    @contextlib.contextmanager
+    def imagined(cls, path: str) -> Iterator["Gallery"]:
+        """An empty gallery in memory, for a dry run."""
+        with contextlib.closing(sqlite3.connect(":memory:", isolation_level=None)) as db:
+            db.executescript(f"{SCHEMA} BEGIN;")
+            yield cls(path, db)
 
     def commit(self) -> None:
         if self._blocks:
@@ -91,6 +99,8 @@ class Gallery:
             raise sqlite3.DatabaseError(f"the setting {key} is unreadable") from error
 
     def set(self, **values: Any) -> None:
+        """Store settings, and a new revision, by which readers see that something changed."""
+        values["revision"] = os.urandom(8).hex()
         rows = [(key, json.dumps(value)) for key, value in values.items()]
         self.db.executemany("INSERT OR REPLACE INTO meta VALUES (?, ?)", rows)
 
@@ -111,6 +121,7 @@ class Gallery:
         """Drop what was derived from the templates."""
         if not self._changed:
             self._changed = True
+            self.set()
             self.db.execute("DELETE FROM meta WHERE key = 'calibration'")
             self.db.execute("DELETE FROM arrays WHERE name GLOB ?", (f"{FITTED}*",))
 
@@ -125,6 +136,9 @@ class Gallery:
 
     def count(self, table: str) -> int:
         return int(self._one(f"SELECT count(*) FROM {table}"))
+
+    def is_empty(self) -> bool:
+        return not self._one("SELECT 1 FROM templates")
 
     def labels(self, people: Iterable[int]) -> dict[int, str]:
         query = "SELECT id, label FROM people WHERE id IN (SELECT value FROM json_each(?))"
@@ -164,6 +178,11 @@ class Gallery:
             " ORDER BY digest, label LIMIT ?",
             count,
         )
+
+    def contents(self) -> list[tuple[int, bytes, str]]:
+        """Every template's id, digest and label."""
+        query = "SELECT t.id, digest, label FROM templates t JOIN people p ON p.id = person"
+        return self.db.execute(query).fetchall()
 
     def holders(self, digest: bytes) -> dict[str, int]:
         """The templates of this content, by the label that each has."""

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Generic, Protocol, TypeAlias, TypeVar
+from typing import Any, Generic, Protocol, TypeAlias, TypedDict, TypeVar
 
 from lbpface.errors import WorkerDiedError
 from lbpface.parallel.threads import core_count, single_threaded
@@ -33,6 +33,14 @@ def _timed(function: Callable[[list[T]], list[R]], chunk: list[T]) -> tuple[list
     return function(chunk), time.perf_counter() - start
 
 
+class RunOptions(TypedDict, total=False):
+    """The keyword arguments that say where a command's work runs: the fields of `Runner`."""
+
+    jobs: int | None
+    scheduler: str | None
+    progress: Progress | None
+
+
 @dataclass(frozen=True)
 class Runner:
     """Where work runs: on `jobs` local cores (None for all), or on a Dask `scheduler`."""
@@ -55,13 +63,14 @@ class Runner:
         items: Iterable[T | None],
         stage: str,
         on_death: Callable[[T, WorkerDiedError], R] | None = None,
+        total: int | None = None,
     ) -> Iterator[R | None]:
         """One result for each item, in order. `function` takes a few items at a time.
 
         A None among the items is passed on, once all results before it have been yielded.
         `on_death` stands in for the result of an item that kills its workers.
         """
-        total = len(items) if isinstance(items, list) else None
+        total = len(items) if isinstance(items, list) else total
         stream = _Stream(self, function, on_death, isolate=total is not None)
         done = 0
         with single_threaded, closing(stream):

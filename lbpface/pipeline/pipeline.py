@@ -76,11 +76,11 @@ class Pipeline:
         neural.check_folder(self.config.dlib_models)
         return neural.DlibLocator(self.config, self.arrays)
 
-    def run(self, items: Iterable[Item | None], runner: Runner, stage: str = "Reading") -> Iterator[Reading | None]:
+    def run(self, items: Iterable[Item | None], runner: Runner, stage: str = "Reading", total: int | None = None) -> Iterator[Reading | None]:
         """A reading for each item, in order; a None among the items is passed on."""
         worker = replace(self, folder=os.getcwd()) if runner.scheduler else self
         self.locator  # noqa: B018  # A missing extra or model shows here, not in each worker.
-        return runner.map(worker.read, items, stage, _lost)
+        return runner.map(worker.read, items, stage, _lost, total)
 
     def faces_in(self, data: bytes, item: Item, digest: bytes) -> list[Face]:
         picture = self.locator.decode(data)
