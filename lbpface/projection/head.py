@@ -96,9 +96,18 @@ class Head:
         """What `extract` saves: the values that are compared, as far as the stages are fitted."""
         return templates if self._projects and self.config.model else self.values(templates)
 
+    @property
+    def _space(self) -> Space:
+        return Space(DISTANCES[self.config.distance], _floats if self._projects else self.values)
+
     def index(self, templates: Array, people: Array, jobs: int) -> Index:
-        space = Space(DISTANCES[self.config.distance], _floats if self._projects else self.values)
-        return Index(space, self.searchable(templates), people, jobs)
+        return Index(self._space, self.searchable(templates), people, jobs)
+
+    def between(self, probes: Array, templates: Array) -> list[float]:
+        """The distance from each probe to the template in the same row."""
+        distance, values = self._space
+        left, right = (values(self.searchable(side)) for side in (probes, templates))
+        return [float(distance.row(a, b[None])[0]) for a, b in zip(left, right, strict=True)]
 
 
 def _fit_linear(values: Array, people: Array, config: Config) -> dict[str, Array]:

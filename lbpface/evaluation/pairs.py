@@ -1,0 +1,88 @@
+"""LFW's protocol: each fold is judged by a threshold, and a projection, from other folds."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from lbpface.arrays import Array, Arrays, slices
+from lbpface.config.schema import Config
+from lbpface.errors import UsageError
+from lbpface.evaluation.protocols import Pairs, Protocol
+from lbpface.evaluation.results import Mistake, Result, ScoreTable
+from lbpface.evaluation.splits import MISTAKES
+from lbpface.metrics.rates import FAILED, wilson
+from lbpface.metrics.verification import Scores, best_threshold
+from lbpface.parallel.runner import Runner
+from lbpface.parallel.threads import single_threaded
+from lbpface.pipeline.dataset import Dataset
+from lbpface.projection import head as heads
+
+
+def _distances(head: heads.Head, data: Dataset, pairs: Pairs, which: Array) -> Array:
+    """The second image of each pair is the probe."""
+    result = np.full(len(pairs.same), FAILED)
+    wanted = np.flatnonzero(which & data.usable[pairs.first] & data.usable[pairs.second])
+    with single_threaded:
+        for part in slices(len(wanted), min((1 << 23) // data.rows.shape[1], 256)):
+            sides = (data.rows[side[wanted[part]]] for side in (pairs.second, pairs.first))
+            result[wanted[part]] = head.between(*sides)
+    return result
+
+
+def _rounds(pairs: Pairs, refit: bool) -> Iterator[tuple[list[int], Array, Array]]:
+    """For each fit: the folds that it judges, the pairs that it must not see, and those it scores.
+
+    A projection flatters the people that it has seen. So folds are left out two at a time, and
+    each gives the other its threshold.
+    """
+    folds = list(range(pairs.fold.max() + 1))
+    everything = np.ones(len(pairs.fold), bool)
+    if not (refit and pairs.disjoint):
+        yield folds, everything, everything
+    elif len(folds) < 4:
+        yield from (([fold], pairs.fold == fold, everything) for fold in folds)
+    else:
+        for group in np.array_split(folds, len(folds) // 2):
+            yield group.tolist(), np.isin(pairs.fold, group), np.isin(pairs.fold, group)
+
+
+def evaluate_pairs(name: str, config: Config, arrays: Arrays, data: Dataset, protocol: Protocol, runner: Runner) -> Result:
+    """A config that learns and names no model is fitted without the people of the fold in hand."""
+    pairs, people, refit = protocol.pairs, protocol.people, heads.fits_on_gallery(config)
+    assert pairs is not None
+    distances, right = np.full(len(pairs.same), FAILED), np.zeros(len(pairs.same), bool)
+    for folds, unseen, scored in _rounds(pairs, refit):
+        runner.report("Folds", folds[0], pairs.fold.max() + 1)
+        fitted: Arrays = {}
+        if refit:
+            held_out = people[np.r_[pairs.first[unseen], pairs.second[unseen]]]
+            rows = data.with_copies(np.flatnonzero(~np.isin(people, held_out)))
+            if len(np.unique(people[rows % len(people)])) < 2:
+                raise UsageError("fitting needs people outside each fold, and SOURCE has too few")
+            fitted = heads.fit(config, data.rows, np.resize(people, len(data.rows)), rows, runner.cores)
+        found = _distances(heads.Head(config, {**arrays, **fitted}), data, pairs, scored)
+        for fold in folds:
+            ours = pairs.fold == fold
+            threshold = best_threshold(found[scored & ~ours], pairs.same[scored & ~ours])
+            distances[ours] = found[ours]
+            right[ours] = ((found <= threshold) == pairs.same)[ours] & (found[ours] < FAILED)
+
+    wrong = [i for i in np.argsort(distances) if not right[i] and distances[i] < FAILED]
+    mistakes = [("wrong", i) for i in wrong if not pairs.same[i]][:MISTAKES]
+    mistakes += [("far", i) for i in wrong[::-1] if pairs.same[i]][:MISTAKES]
+    return Result(
+        name,
+        config,
+        hits=right[None],
+        scores=Scores(distances[pairs.same], distances[~pairs.same]),
+        table=ScoreTable(distances[:, None], pairs.second[:, None], people[pairs.first, None]),
+        rates={"accuracy": wilson(int(right.sum()), len(right))},
+        failures=data.failures,
+        duplicates=[
+            (protocol.items[a].path, protocol.items[b].path)
+            for a, b in zip(pairs.first, pairs.second, strict=True)
+            if data.usable[a] and data.digests[a] == data.digests[b]
+        ],
+        mistakes=[Mistake(kind, pairs.second[i], pairs.first[i], distances[i]) for kind, i in mistakes],
+        spread=float(np.std([right[pairs.fold == f].mean() for f in np.unique(pairs.fold)], ddof=1)),
+    )

@@ -1,0 +1,130 @@
+"""Identification, verification and open-set results over splits into gallery and probes."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+import numpy as np
+
+from lbpface.arrays import Array, Arrays
+from lbpface.config.schema import Config
+from lbpface.errors import LbpfaceError
+from lbpface.evaluation.protocols import Protocol, Split
+from lbpface.evaluation.results import RANKS, Mistake, Result, ScoreTable
+from lbpface.metrics import identification
+from lbpface.metrics.rates import FAILED, over_trials
+from lbpface.metrics.verification import Scores
+from lbpface.pipeline.dataset import Dataset
+from lbpface.projection import head as heads
+
+MISTAKES = 12
+
+
+class _Trial:
+    """Gathers one split's ranks from blocks of a matrix that other splits share."""
+
+    def __init__(self, split: Split, people: Array, enrolled: Array, columns: Array, keep: bool) -> None:
+        gallery = split.gallery[np.isin(split.gallery, columns)]
+        self.gallery = gallery[np.argsort(people[gallery], kind="stable")]
+        self._columns = np.searchsorted(columns, self.gallery)
+        present, self._starts = np.unique(people[self.gallery], return_index=True)
+        self._present, self._width = np.searchsorted(enrolled, present), len(enrolled)
+        self.probes, self._people = split.probes, people
+        known = np.isin(people[split.probes], enrolled)
+        self.truth = np.where(known, np.searchsorted(enrolled, people[split.probes]), -1)
+        self.ranks = np.full(len(split.probes), identification.NEVER, np.int32)
+        self.distances = np.full((len(split.probes) * keep, len(enrolled)), FAILED)
+        self.nearest = np.zeros(len(split.probes) * keep, int)
+
+    def take(self, rows: Array, block: Array) -> None:
+        places = np.searchsorted(self.probes, rows).clip(max=len(self.probes) - 1)
+        ours = np.flatnonzero(self.probes[places] == rows)
+        if not len(ours) or not len(self.gallery):
+            return
+        places, images = places[ours], block[ours].take(self._columns, axis=1)
+        distances = np.full((len(ours), self._width), FAILED)
+        distances[:, self._present] = np.minimum.reduceat(images, self._starts, axis=1)
+        self.ranks[places] = identification.ranks(distances, self.truth[places])
+        if len(self.distances):
+            self.distances[places] = distances
+            self.nearest[places] = self.gallery[images.argmin(axis=1)]
+
+
+def _trials(config: Config, arrays: Arrays, data: Dataset, protocol: Protocol, jobs: int) -> Iterator[_Trial]:
+    people = protocol.people
+    enrolled = np.unique(people[protocol.splits[0].gallery])
+    refits = heads.fits_on_gallery(config)
+    for group in [[split] for split in protocol.splits] if refits else [protocol.splits]:
+        columns, rows = (data.with_copies(np.unique(np.concatenate(side))) for side in zip(*group, strict=True))
+        if not len(columns):
+            raise LbpfaceError(f"no gallery image can be used; {': '.join(data.failures[0])}")
+        fitted = heads.fit(config, data.rows, people, columns, jobs) if refits else {}
+        head = heads.Head(config, {**arrays, **fitted})
+        trials = [_Trial(s, people, enrolled, columns, s is protocol.splits[0]) for s in group]
+        index = head.index(data.rows[columns], people[columns], jobs)
+        for part, block in index.matrices(head.searchable(data.rows[rows])):
+            for trial in trials:
+                trial.take(rows[part], block)
+        yield from trials
+
+
+def _open_set(trial: _Trial, seed: int) -> Scores | None:
+    """Probes of people outside the gallery are the strangers; if none are, half are taken out."""
+    distances, truth = trial.distances, trial.truth
+    if (truth >= 0).all():
+        probed = np.random.default_rng(seed).permutation(np.unique(truth))
+        kept = np.setdiff1d(np.arange(distances.shape[1]), probed[: len(probed) // 2])
+        distances = distances.take(kept, axis=1)
+        truth = np.where(np.isin(truth, kept), np.searchsorted(kept, truth), -1)
+    return identification.open_set_scores(distances, truth) if (truth < 0).any() else None
+
+
+def _mistakes(trial: _Trial, people: Array) -> list[Mistake]:
+    """The wrong names given most surely, and the right ones that were farthest off."""
+    nearest = trial.distances.min(axis=1)
+    own = trial.distances[np.arange(len(nearest)), trial.truth]
+    wrong = [i for i in np.argsort(nearest) if nearest[i] < FAILED and trial.ranks[i] > 1]
+    far = [i for i in np.argsort(-own) if own[i] < FAILED and trial.truth[i] >= 0]
+    mate = dict(zip(people[trial.gallery[::-1]].tolist(), trial.gallery[::-1].tolist(), strict=True))
+    return [
+        *(Mistake("wrong", trial.probes[i], trial.nearest[i], nearest[i]) for i in wrong[:MISTAKES]),
+        *(Mistake("far", trial.probes[i], mate[people[trial.probes[i]]], own[i]) for i in far[:MISTAKES]),
+    ]
+
+
+def _duplicates(data: Dataset, protocol: Protocol) -> list[tuple[str, str]]:
+    copies = defaultdict(list)
+    for index in np.flatnonzero(data.usable):
+        copies[data.digests[index]].append(index)
+    groups = [np.array(group) for group in copies.values() if len(group) > 1]
+    found = set()
+    for split in protocol.splits if groups else ():
+        enrolled = np.isin(np.arange(len(data.usable)), split.gallery)
+        for group in groups:
+            for original in group[enrolled[group]][:1]:
+                found |= {tuple(sorted((original, copy))) for copy in group[~enrolled[group]]}
+    return [(protocol.items[a].path, protocol.items[b].path) for a, b in sorted(found)]
+
+
+def evaluate_splits(name: str, config: Config, arrays: Arrays, data: Dataset, protocol: Protocol, jobs: int) -> Result:
+    """Ranks come from all trials; everything else from the first, so that `--scores` shows it."""
+    trials = _trials(config, arrays, data, protocol, jobs)
+    first = next(trials)
+    mated = first.truth >= 0
+    ranks = np.array([first.ranks[mated], *(trial.ranks[mated] for trial in trials)])
+    first.ranks[~mated] = identification.NEVER
+    enrolled = np.unique(protocol.people[protocol.splits[0].gallery])
+    open_set = _open_set(first, protocol.seed)
+    return Result(
+        name,
+        config,
+        hits=ranks == 1,
+        scores=identification.verification_scores(first.distances, first.truth),
+        table=ScoreTable(first.distances, first.probes[:, None], enrolled[None]),
+        rates={f"rank{k}": over_trials(ranks <= k) for k in RANKS if k < len(enrolled)},
+        failures=data.failures,
+        duplicates=_duplicates(data, protocol),
+        mistakes=_mistakes(first, protocol.people),
+        cmc=identification.cmc(ranks, len(enrolled)),
+        open_set=open_set,
+        spread=float((ranks == 1).mean(axis=1).std(ddof=1)) if len(ranks) > 1 else None,
+    )
