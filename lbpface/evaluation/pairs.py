@@ -18,14 +18,14 @@ from lbpface.pipeline.dataset import Dataset
 from lbpface.projection import head as heads
 
 
-def _distances(head: heads.Head, data: Dataset, pairs: Pairs, which: Array) -> Array:
+def _distances(head: heads.Head, data: Dataset, probes: Dataset, pairs: Pairs, which: Array) -> Array:
     """The second image of each pair is the probe."""
     result = np.full(len(pairs.same), FAILED)
-    wanted = np.flatnonzero(which & data.usable[pairs.first] & data.usable[pairs.second])
+    wanted = np.flatnonzero(which & data.usable[pairs.first] & probes.usable[pairs.second])
     with single_threaded:
         for part in slices(len(wanted), min((1 << 23) // data.rows.shape[1], 256)):
-            sides = (data.rows[side[wanted[part]]] for side in (pairs.second, pairs.first))
-            result[wanted[part]] = head.between(*sides)
+            at = wanted[part]
+            result[at] = head.between(probes.rows[pairs.second[at]], data.rows[pairs.first[at]])
     return result
 
 
@@ -46,7 +46,7 @@ def _rounds(pairs: Pairs, refit: bool) -> Iterator[tuple[list[int], Array, Array
             yield group.tolist(), np.isin(pairs.fold, group), np.isin(pairs.fold, group)
 
 
-def evaluate_pairs(name: str, config: Config, arrays: Arrays, data: Dataset, protocol: Protocol, runner: Runner) -> Result:
+def evaluate_pairs(name: str, config: Config, arrays: Arrays, data: Dataset, probes: Dataset, protocol: Protocol, runner: Runner) -> Result:
     """A config that learns and names no model is fitted without the people of the fold in hand."""
     pairs, people, refit = protocol.pairs, protocol.people, heads.fits_on_gallery(config)
     assert pairs is not None
@@ -60,7 +60,7 @@ def evaluate_pairs(name: str, config: Config, arrays: Arrays, data: Dataset, pro
             if len(np.unique(people[rows % len(people)])) < 2:
                 raise UsageError("fitting needs people outside each fold, and SOURCE has too few")
             fitted = heads.fit(config, data.rows, np.resize(people, len(data.rows)), rows, runner.cores)
-        found = _distances(heads.Head(config, {**arrays, **fitted}), data, pairs, scored)
+        found = _distances(heads.Head(config, {**arrays, **fitted}), data, probes, pairs, scored)
         for fold in folds:
             ours = pairs.fold == fold
             threshold = best_threshold(found[scored & ~ours], pairs.same[scored & ~ours])

@@ -49,19 +49,20 @@ class _Trial:
             self.nearest[places] = self.gallery[images.argmin(axis=1)]
 
 
-def _trials(config: Config, arrays: Arrays, data: Dataset, protocol: Protocol, jobs: int) -> Iterator[_Trial]:
+def _trials(config: Config, arrays: Arrays, data: Dataset, probes: Dataset, protocol: Protocol, jobs: int) -> Iterator[_Trial]:
     people = protocol.people
     enrolled = np.unique(people[protocol.splits[0].gallery])
     refits = heads.fits_on_gallery(config)
     for group in [[split] for split in protocol.splits] if refits else [protocol.splits]:
-        columns, rows = (data.with_copies(np.unique(np.concatenate(side))) for side in zip(*group, strict=True))
+        columns, rows = (np.unique(np.concatenate(side)) for side in zip(*group, strict=True))
+        columns, rows = columns[data.usable[columns]], rows[probes.usable[rows]]
         if not len(columns):
             raise LbpfaceError(f"no gallery image can be used; {': '.join(data.failures[0])}")
         fitted = heads.fit(config, data.rows, people, columns, jobs) if refits else {}
         head = heads.Head(config, {**arrays, **fitted})
         trials = [_Trial(s, people, enrolled, columns, s is protocol.splits[0]) for s in group]
         index = head.index(data.rows[columns], people[columns], jobs)
-        for part, block in index.matrices(head.searchable(data.rows[rows])):
+        for part, block in index.matrices(head.searchable(probes.rows[rows])):
             for trial in trials:
                 trial.take(rows[part], block)
         yield from trials
@@ -105,9 +106,9 @@ def _duplicates(data: Dataset, protocol: Protocol) -> list[tuple[str, str]]:
     return [(protocol.items[a].path, protocol.items[b].path) for a, b in sorted(found)]
 
 
-def evaluate_splits(name: str, config: Config, arrays: Arrays, data: Dataset, protocol: Protocol, jobs: int) -> Result:
+def evaluate_splits(name: str, config: Config, arrays: Arrays, data: Dataset, probes: Dataset, protocol: Protocol, jobs: int) -> Result:
     """Ranks come from all trials; everything else from the first, so that `--scores` shows it."""
-    trials = _trials(config, arrays, data, protocol, jobs)
+    trials = _trials(config, arrays, data, probes, protocol, jobs)
     first = next(trials)
     mated = first.truth >= 0
     ranks = np.array([first.ranks[mated], *(trial.ranks[mated] for trial in trials)])

@@ -39,11 +39,6 @@ def entry_of(row: Sequence[Any]) -> Entry:
     return Entry(os.fsdecode(row[0]), *row[1:])
 
 
-def stamp_of(status: os.stat_result) -> str:
-    # The change time catches a copy that keeps size and modification time, as `cp -p` can.
-    return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
-
-
 def eyes_text(eyes: Eyes | None) -> str | None:
     return eyes and json.dumps(eyes)
 

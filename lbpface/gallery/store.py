@@ -78,10 +78,19 @@ class Gallery:
         self.db.execute("BEGIN IMMEDIATE")
         self._changed = False
 
-    def compact(self) -> None:
-        """Commit, and rewrite the file so that no stray copy of deleted data is left in it."""
-        self.commit()
-        self.db.executescript("VACUUM; BEGIN IMMEDIATE")
+    def erase_remnants(self) -> None:
+        """After a person has gone, rewrite the file, so that no stray copy of their name stays.
+
+        SQLite zeroes what is deleted, but not the copies that splitting a page once left behind.
+        """
+        if self.get("remnants"):
+            self.commit()
+            self.db.executescript("VACUUM; BEGIN IMMEDIATE; DELETE FROM meta WHERE key = 'remnants'")
+            self.commit()
+
+    @property
+    def version(self) -> int:
+        return int(self._one("PRAGMA user_version"))
 
     def _one(self, query: str, *arguments: object) -> Any:
         row = self.db.execute(query, arguments).fetchone()
@@ -212,6 +221,7 @@ class Gallery:
         self.blocks.drop(template)
         if not self._one("SELECT 1 FROM templates WHERE person = ?", person):
             self.db.execute("DELETE FROM people WHERE id = ?", (person,))
+            self.set(remnants=True)
         return person is not None
 
     def shared_content(self) -> list[str]:

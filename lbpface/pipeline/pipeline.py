@@ -46,9 +46,8 @@ class Pipeline:
     arrays: Arrays
     choice: Choice = "dominant"
     keep: Literal["nothing", "boxes", "pixels"] = "nothing"
-    raw: bool = False
-    """Stop at the features, which a stage is to be fitted on."""
     copies: int = 0
+    """How many spoilt copies of each face to add, for training."""
     noise: float = 0
     seed: int = 0
     folder: str = ""
@@ -56,9 +55,14 @@ class Pipeline:
 
     @classmethod
     def of(cls, config: Config, **options: Any) -> "Pipeline":
-        if config.projection == "learned" and not config.model and not options.get("raw"):
+        if config.projection == "learned" and not config.model:
             raise UsageError("projection learned needs a model; make one with `lbpface train`")
         return cls(config, gather_arrays(config), **options)
+
+    @classmethod
+    def for_fitting(cls, config: Config, choice: Choice) -> "Pipeline":
+        """For a config with no model, whose templates are therefore the features themselves."""
+        return cls(config, gather_arrays(config), choice, copies=config.augment)
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self.__dataclass_fields__}
@@ -135,8 +139,7 @@ class Pipeline:
         faces = [face for reading in readings for face in reading.faces]
         rows: list[Array] = []
         for _, alike in itertools.groupby(faces, lambda face: face.pixels.shape):
-            features = self.features(list(alike))
-            rows += list(features if self.raw else self.head.template(features))
+            rows += list(self.head.template(self.features(list(alike))))
         remaining = iter(rows)
         for reading in readings:
             if not reading.faces:

@@ -25,8 +25,8 @@ def _has_images(scope: Scope) -> bool:
 def find_gone(worklist: Worklist, survey: Survey, force: bool) -> list[Entry]:
     """The entries whose files have gone from the sources, moved ones included."""
     if not force:
-        for failure in survey.unlisted + survey.hidden:
-            raise _refuse(failure.path, "could not be fully listed")
+        for path in [failure.path for failure in survey.unlisted] + survey.hidden:
+            raise _refuse(path, "could not be fully listed")
     unlisted = tuple(os.path.join(failure.path, "") for failure in survey.unlisted)
     result = []
     for scope in survey.scopes:

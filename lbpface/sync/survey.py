@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 
 from lbpface.errors import ImageError, UsageError
-from lbpface.gallery.ledger import Ledger, eyes_text, stamp_of
+from lbpface.gallery.ledger import Ledger, eyes_text
 from lbpface.gallery.worklist import Row, Scope, Worklist
 from lbpface.images.read import digest_of, read_image
 from lbpface.sources.item import Failure, Item
@@ -20,7 +20,7 @@ class Survey:
     scopes: list[Scope] = field(default_factory=list)
     unlisted: list[Failure] = field(default_factory=list)
     """Folders that could not be listed."""
-    hidden: list[Failure] = field(default_factory=list)
+    hidden: list[str] = field(default_factory=list)
     """Files that may be there, but could not be looked at."""
 
 
@@ -50,20 +50,26 @@ def _follow_move(ledger: Ledger, path: str, is_folder: bool) -> None:
             return
 
 
+def stamp_at(path: str | bytes) -> str:
+    """What tells whether a file has changed. Empty if it is missing; "?" if that is not known."""
+    try:
+        status = os.stat(path)
+    except (FileNotFoundError, NotADirectoryError):
+        return ""
+    except OSError:
+        return "?"
+    # The change time catches a copy that keeps size and modification time, as `cp -p` can.
+    return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+
+
 def _rows(items: Iterator[Item], source: int | None, survey: Survey) -> Iterator[Row]:
     for path, label, eyes, named, error in items:
         if error:
             survey.unlisted.append(Failure(path, error))
             continue
         name = os.fsencode(path)
-        try:
-            stamp = stamp_of(os.stat(name))
-        except (FileNotFoundError, NotADirectoryError, ValueError):
-            stamp = ""
-        except OSError as problem:
-            stamp = "?"
-            if not os.path.islink(name):
-                survey.hidden.append(Failure(path, str(problem.strerror)))
+        if (stamp := stamp_at(name)) == "?" and not os.path.islink(name):
+            survey.hidden.append(path)
         yield name, source, stamp, label, eyes and eyes_text(eyes), named
 
 

@@ -16,7 +16,7 @@ from lbpface.pipeline.pipeline import Pipeline, Reading
 from lbpface.sources.item import Failure, Item
 from lbpface.sources.listing import Labeller
 from lbpface.sync import prune
-from lbpface.sync.survey import content_digest, survey
+from lbpface.sync.survey import content_digest, stamp_at, survey
 
 _COMMIT_SECONDS = 1
 
@@ -58,8 +58,6 @@ class Sync:
         self._worklist = Worklist(gallery)
         self._fresh = gallery.is_empty()
         self._pending = 0
-        self.erased = False
-        """Whether any template was deleted."""
 
     def run(self, sources: list[str], labeller: Labeller, pipeline: Pipeline, pruning: bool, force: bool) -> None:
         found = survey(sources, labeller, self._ledger, self._worklist)
@@ -86,6 +84,19 @@ class Sync:
         if gone or self._pending:
             self._ledger.forget_unused_sources()
 
+    def rebuild(self, old: Ledger, pipeline: Pipeline) -> int:
+        """Enrol the files of another gallery. Returns how many of its templates have an heir."""
+        sources = {number: self._ledger.source(path) for path, number in old.sources().items()}
+        self._worklist.add(
+            (os.fsencode(e.path), sources.get(e.source or 0), stamp_at(e.file), e.given, e.eyes, bool(e.template))
+            for e in old.everything()
+            if e.template or os.path.exists(e.file)
+        )  # fmt: skip
+        self._pending = self._worklist.compare()[0]
+        self._decode(pipeline)
+        heirs = ((entry.template, self._ledger.at(entry.path)) for entry in old.everything())
+        return len({template for template, heir in heirs if template and heir and heir.template})
+
     def _label(self, entry: Entry) -> str:
         assert entry.given is not None
         return self._renames.get(entry.given, entry.given)
@@ -98,9 +109,7 @@ class Sync:
     def _release(self, template: int | None) -> bool:
         if self._dry:
             return template is not None and not self._ledger.of_template(template)
-        released = self._ledger.release(template)
-        self.erased |= released
-        return released
+        return self._ledger.release(template)
 
     def _remove(self, entry: Entry) -> None:
         if self._ledger.at(entry.path):

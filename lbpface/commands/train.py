@@ -1,0 +1,68 @@
+"""`train`: fit a config's learned stages on labelled faces, and save them as a model."""
+
+import os
+from dataclasses import dataclass
+from typing import Unpack
+
+import numpy as np
+from msgspec.structs import replace
+
+from lbpface.config.load import ConfigLike, Overrides
+from lbpface.errors import UsageError
+from lbpface.evaluation.protocols import list_images
+from lbpface.files import PathLike, check_output
+from lbpface.parallel.runner import Runner, RunOptions
+from lbpface.pipeline import calibration
+from lbpface.pipeline.dataset import gather
+from lbpface.pipeline.model import LANDMARKS, save_model
+from lbpface.pipeline.pipeline import Pipeline
+from lbpface.pipeline.settings import check, load_config
+from lbpface.projection import head as heads
+from lbpface.sources.item import Failure
+from lbpface.sources.listing import Labeller, Sources, as_paths
+
+
+@dataclass(frozen=True)
+class Training:
+    images: int
+    people: int
+    prior: float | None
+    """The threshold for `verify`, from people held out of a first fit."""
+    failures: list[Failure]
+
+
+def train(
+    sources: Sources,
+    output: PathLike,
+    *,
+    config: ConfigLike = None,
+    overrides: Overrides = None,
+    cropped: bool = False,
+    label: str | None = None,
+    label_pattern: str | None = None,
+    **run: Unpack[RunOptions],
+) -> Training:
+    """Write a model to give to `config`. For a config with nothing to fit, learn cell weights."""
+    settings, runner = replace(load_config(config, overrides, cropped), model=None), Runner(**run)
+    if not heads.learns(settings):
+        check(settings := replace(settings, weights="learned"))
+    check_output(output, as_paths(sources))
+    items = list_images(sources, Labeller(label, label_pattern))
+    pipeline = Pipeline.for_fitting(settings, "dominant")
+    data = gather(pipeline.run(items, runner), len(items))
+
+    people = np.unique([item.label or "" for item in items], return_inverse=True)[1]
+    sizes = np.bincount(people[data.usable])
+    supervised = settings.projection in ("lda", "learned") or settings.weights == "learned"
+    if np.count_nonzero(sizes) < 2 or (supervised and sizes.max() < 2):
+        raise UsageError("training needs at least two people, and several images of some of them")
+    rows, people = data.with_copies(np.arange(len(items))), np.resize(people, len(data.rows))
+    settings, fitting = replace(settings, model=os.fspath(output)), (data.rows, people, rows)
+    runner.report("Fitting", 0, 2)
+    strangers = calibration.held_out(settings, pipeline.arrays, *fitting, len(items), runner.cores)
+    runner.report("Fitting", 1, 2)
+    arrays = {name: array for name, array in pipeline.arrays.items() if name.startswith(LANDMARKS)}
+    arrays |= heads.fit(settings, *fitting, runner.cores)
+    prior = calibration.prior_of(strangers)
+    save_model(output, replace(settings, prior=prior), arrays)
+    return Training(int(sizes.sum()), int(np.count_nonzero(sizes)), prior, data.failures)

@@ -1,0 +1,78 @@
+"""The threshold at which a set share of strangers would be named. docs/thresholds.md explains it.
+
+Each enrolled image stands in for a stranger, by being searched for among the other people.
+"""
+
+import math
+from statistics import NormalDist
+from typing import NamedTuple
+
+import numpy as np
+
+from lbpface.arrays import Array, Arrays
+from lbpface.config.schema import Config
+from lbpface.projection import head as heads
+from lbpface.search.nearest import Index
+
+NEIGHBOURS = 8
+MOST_PROBES = 1000
+FEWEST_PEOPLE = 6
+"""With no prior, a gallery of fewer people has no threshold."""
+PRIOR_FMR = 0.001
+
+
+class Strangers(NamedTuple):
+    distances: Array
+    """A row for each stand-in, of its distances to the nearest few people."""
+    compared: int
+    """How many people each was compared with."""
+
+
+def probe_count(templates: Array) -> int:
+    """As many stand-ins as keep the search quick."""
+    return int(np.clip(2e9 / templates.size, 48, MOST_PROBES))
+
+
+def _strangers(index: Index, probes: Array, without: Array, compared: int) -> Strangers:
+    top = min(compared, NEIGHBOURS)
+    found = index.nearest(probes, top, without) if top else []
+    return Strangers(np.array([[each.distance for each in row] for row in found]), compared)
+
+
+def among_others(index: Index, rows: Array, people: int) -> Strangers:
+    return _strangers(index, index.templates[rows], index.people[rows], people - 1)
+
+
+def held_out(
+    config: Config, arrays: Arrays, features: Array, people: Array, rows: Array, images: int, jobs: int
+) -> Strangers:
+    """Fit on `rows` without a quarter of the people, who are then strangers to what was learned.
+
+    The first `images` rows of the features are real, and any others are their spoilt copies.
+    """
+    out = np.isin(people[rows], list(dict.fromkeys(people[rows].tolist()))[3::4])
+    if not out.any():
+        return Strangers(np.empty((0, 0)), 0)
+    head = heads.Head(config, {**arrays, **heads.fit(config, features, people, rows[~out], jobs)})
+    enrolled, probes = (rows[side & (rows < images)] for side in (~out, out))
+    enrolled, probes = (each[:: -(-len(each) // MOST_PROBES)] for each in (enrolled, probes))
+    index = head.index(head.template(features[enrolled]), people[enrolled], jobs)
+    asked = head.searchable(head.template(features[probes]))
+    return _strangers(index, asked, people[probes], len(np.unique(people[enrolled])))
+
+
+def _deviate(share: float) -> float:
+    return NormalDist().inv_cdf(share)
+
+
+def tail(strangers: Strangers, fmr: float) -> float:
+    """The distance that this share of comparisons with a person falls under."""
+    raise NotImplementedError
+
+
+def threshold_of(strangers: Strangers, people: int, config: Config, flattered: bool) -> float | None:
+    return config.prior
+
+
+def prior_of(strangers: Strangers) -> float | None:
+    return 0.5
