@@ -4,6 +4,7 @@ import re
 import unicodedata
 
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_NEGATIVE = re.compile(r"-[0-9]+(\.[0-9]+)?")
 
 
 def clean_label(label: str) -> str:
@@ -17,12 +18,24 @@ def printable(text: str) -> str:
     return _UNSAFE.sub(lambda found: ascii(found[0])[1:-1].replace("udc", "x"), text)
 
 
+def cell_text(value: object) -> str:
+    """A value as a table shows it to people."""
+    if value is None:
+        return "-"
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, float):
+        return f"{value:.4f}" if 1e-3 <= abs(value) < 1e6 or not value else f"{value:.3g}"
+    return f"{value:,}" if isinstance(value, int) else printable(str(value))
+
+
 def csv_cell(value: object) -> object:
     """Keep a spreadsheet from taking text for a formula, by the customary apostrophe."""
     if not isinstance(value, str):
         return value
     text = printable(value)
-    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+    formula = text.lstrip().startswith(("=", "+", "-", "@")) and not _NEGATIVE.fullmatch(text)
+    return f"'{text}" if formula else text
 
 
 def counted(count: int, noun: str, plural: str | None = None) -> str:

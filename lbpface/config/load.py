@@ -131,5 +131,12 @@ def read_config(source: ConfigLike, overrides: Overrides = None, cropped: bool =
         raise UsageError(f"{name_of(source)}: {error}") from error
 
 
+def as_yaml(config: Config) -> str:
+    """A config as a file that `-c` reads."""
+    import yaml
+
+    return yaml.safe_dump(config.as_dict(), sort_keys=False, default_flow_style=None, width=100)
+
+
 def name_of(source: ConfigLike) -> str:
     return "config" if isinstance(source, Config) else os.fspath(source or "default")

@@ -103,6 +103,12 @@ def prepare(faces: Array, spec: Descriptor) -> Array:
     return normalise(faces, spec.lighting)
 
 
+def coding(spec: Descriptor) -> tuple[object, ...]:
+    """All that decides a descriptor's codes, as opposed to how they are counted."""
+    counting = ("cell",) if spec.operator == "opencv" else ("cell", "grid")
+    return tuple(getattr(spec, key) for key in Descriptor.__struct_fields__ if key not in counting)
+
+
 def code_planes(faces: Array, spec: Descriptor) -> Iterator[Array]:
     """Each plane of codes of prepared faces."""
     return OPERATORS[spec.operator].codes(faces, spec)
@@ -131,14 +137,17 @@ def _describe_batch(faces: Array, points: Array | None, config: Config) -> Array
         faces, points = with_mirror_images(faces, points)
     points = None if points is None else points[:, described_points(config)]
     prepared: dict[object, Array] = {}
+    coded: dict[object, list[Array]] = {}
     parts = []
     for spec in config.specs:
-        if (key := (spec.zoom, spec.level, spec.lighting)) not in prepared:
-            prepared[key] = prepare(faces, spec)
+        if (light := (spec.zoom, spec.level, spec.lighting)) not in prepared:
+            prepared[light] = prepare(faces, spec)
         if spec.operator == "pixels":
-            parts.append(prepared[key].reshape(len(faces), -1))
-        else:
-            parts += [count_cells(c, spec, points, width) for c in code_planes(prepared[key], spec)]
+            parts.append(prepared[light].reshape(len(faces), -1))
+            continue
+        if (key := coding(spec)) not in coded:
+            coded[key] = list(code_planes(prepared[light], spec))
+        parts += [count_cells(codes, spec, points, width) for codes in coded[key]]
     features = parts[0] if len(parts) == 1 else np.concatenate(parts, axis=1)
     if config.mirror:
         small = config.size and all(0 < spec.cell < 12 for spec in config.specs)

@@ -83,6 +83,6 @@ def evaluate_pairs(name: str, config: Config, arrays: Arrays, data: Dataset, pro
             for a, b in zip(pairs.first, pairs.second, strict=True)
             if data.usable[a] and data.digests[a] == data.digests[b]
         ],
-        mistakes=[Mistake(kind, pairs.second[i], pairs.first[i], distances[i]) for kind, i in mistakes],
+        mistakes=[Mistake(kind, pairs.second[i], pairs.first[i], float(distances[i])) for kind, i in mistakes],
         spread=float(np.std([right[pairs.fold == f].mean() for f in np.unique(pairs.fold)], ddof=1)),
     )

@@ -13,7 +13,7 @@ from lbpface.files import PathLike, read_text
 from lbpface.formats import is_image
 from lbpface.sources.item import Item
 from lbpface.sources.listing import Labeller, Sources, as_paths, check_exist, labelled
-from lbpface.text import clean_label
+from lbpface.text import clean_label, counted
 
 MAX_SCORES = 400_000_000
 MAX_TRIALS = 10_000
@@ -87,7 +87,7 @@ def random_splits(items: list[Item], per_person: int, trials: int, seed: int) ->
     """In each trial, `per_person` images of each person are the gallery and the rest probes."""
     if per_person < 1 or not 1 <= trials <= MAX_TRIALS:
         raise UsageError(f"--per-person must be 1 or more, and --trials 1 to {MAX_TRIALS:,}")
-    protocol = Protocol(f"{per_person} a person in the gallery, at random", items, seed)
+    protocol = Protocol(f"{counted(trials, 'random trial')}, each enrolling {counted(per_person, 'image')} a person", items, seed)
     people, rng = protocol.people, np.random.default_rng(seed)
     if (most := np.bincount(people).max()) <= per_person:
         raise UsageError(f"--per-person {per_person} leaves no probes: nobody has over {most} images")

@@ -87,8 +87,8 @@ def _mistakes(trial: _Trial, people: Array) -> list[Mistake]:
     far = [i for i in np.argsort(-own) if own[i] < FAILED and trial.truth[i] >= 0]
     mate = dict(zip(people[trial.gallery[::-1]].tolist(), trial.gallery[::-1].tolist(), strict=True))
     return [
-        *(Mistake("wrong", trial.probes[i], trial.nearest[i], nearest[i]) for i in wrong[:MISTAKES]),
-        *(Mistake("far", trial.probes[i], mate[people[trial.probes[i]]], own[i]) for i in far[:MISTAKES]),
+        *(Mistake("wrong", trial.probes[i], trial.nearest[i], float(nearest[i])) for i in wrong[:MISTAKES]),
+        *(Mistake("far", trial.probes[i], mate[people[trial.probes[i]]], float(own[i])) for i in far[:MISTAKES]),
     ]
 
 

@@ -1,5 +1,6 @@
 """From a file's bytes to its aligned faces."""
 
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, Literal, NamedTuple, TypeAlias
 
@@ -73,11 +74,15 @@ class Locator:
     def _network(self) -> Any:
         return yunet.load(self._arrays["yunet"])
 
-    def decode(self, data: bytes) -> Pyramid:
+    @staticmethod
+    def decode(data: bytes) -> Pyramid:
         return decode_grey(data)
 
     def locate(self, picture: Pyramid, eyes: Eyes | None, choice: Choice) -> list[Face]:
-        """The chosen faces, or the one that `eyes` point to."""
+        return [self.cut(picture, face) for face in self.find(picture, eyes, choice)]
+
+    def find(self, picture: Pyramid, eyes: Eyes | None, choice: Choice) -> Sequence[Fit | None]:
+        """The chosen faces, or the one that `eyes` point to. None stands for the whole frame."""
         width, height = picture.width, picture.height
         if min(width, height) < SMALLEST_SIDE:
             raise ImageError(
@@ -86,11 +91,13 @@ class Locator:
         if eyes:
             if min(eyes) < 0 or max(eyes[::2]) > width or max(eyes[1::2]) > height:
                 raise ImageError(f"has eye positions outside its {width}x{height} pixels")
-            return [self._cut(picture, self._at_eyes(picture, np.array(eyes, float).view(complex)))]
+            return [self._at_eyes(picture, np.array(eyes, float).view(complex))]
         if self.config.cropped:
-            return [self._crop(picture)]
-        faces = _choose(picture, self._detect(picture, choice == "every"), choice)
-        return [self._cut(picture, face) for face in faces]
+            return [None]
+        return _choose(picture, self._detect(picture, choice == "every"), choice)
+
+    def cut(self, picture: Pyramid, face: Fit | None) -> Face:
+        return self._crop(picture) if face is None else self._align(picture, face)
 
     def _at_eyes(self, picture: Pyramid, eyes: Array) -> Fit:
         if self.config.align != "landmarks":
@@ -105,7 +112,7 @@ class Locator:
     def _crop(self, picture: Pyramid) -> Face:
         frame = 0, 0, picture.width, picture.height
         if self.config.align == "landmarks":
-            return self._cut(picture, finder.in_frame(picture, self._regressor))._replace(box=frame)
+            return self._align(picture, finder.in_frame(picture, self._regressor))._replace(box=frame)
         pixels = picture.level(0)
         if self._size and self._size != frame[2:]:
             shrinking = self._size[0] <= picture.width and self._size[1] <= picture.height
@@ -113,7 +120,7 @@ class Locator:
             pixels = cv2.resize(pixels, self._size, interpolation=how)
         return Face(pixels, None, frame, _NO_POINTS)
 
-    def _cut(self, picture: Pyramid, face: Fit) -> Face:
+    def _align(self, picture: Pyramid, face: Fit) -> Face:
         box, align, points = face.box, self.config.align, None
         native = max(round(box.width), 1)
         if align == "eyes":

@@ -47,7 +47,8 @@ def embed(chips: Array, folder: str) -> Array:
 
 
 class DlibLocator(Locator):
-    def decode(self, data: bytes) -> Pyramid:
+    @staticmethod
+    def decode(data: bytes) -> Pyramid:
         return Pyramid(decode_colour(data).copy())
 
     def _fit(self, picture: Pyramid, left: int, top: int, right: int, bottom: int) -> Fit:
@@ -71,10 +72,10 @@ class DlibLocator(Locator):
         return self._fit(picture, *map(round, (first.real, first.imag, last.real, last.imag)))
 
     def _crop(self, picture: Pyramid) -> Face:
-        face = self._cut(picture, self._fit(picture, 0, 0, picture.width - 1, picture.height - 1))
+        face = self._align(picture, self._fit(picture, 0, 0, picture.width - 1, picture.height - 1))
         return face._replace(box=(0, 0, picture.width, picture.height))
 
-    def _cut(self, picture: Pyramid, face: Fit) -> Face:
+    def _align(self, picture: Pyramid, face: Fit) -> Face:
         dlib = _models(self.config.dlib_models)[0]
         points = dlib.points([dlib.point(int(z.real), int(z.imag)) for z in face.points])
         shape = dlib.full_object_detection(dlib.rectangle(0, 0, 1, 1), points)

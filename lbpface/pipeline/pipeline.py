@@ -93,16 +93,19 @@ class Pipeline:
             grain = self._random(digest).standard_normal(pixels.shape, np.float32) * self.noise
             picture = Pyramid((pixels + grain).round().clip(0, 255).astype(np.uint8))
         faces = self.locator.locate(picture, item.eyes, self.choice)
-        if self.config.resolution == "native" and self.config.operator != "dlib":
-            for face, spec in itertools.product(faces, self.config.specs):
-                if reason := empty_cells(spec, face.pixels.shape[::-1]):
-                    raise ImageError(f"is too small: {reason}")
+        self.check_sizes(faces)
         if self.copies:
             from lbpface.faces.augment import spoil
 
             relief, rng = self.arrays["landmarks.relief"], self._random(digest)
             faces += [spoil(faces[0], relief, rng) for _ in range(self.copies)]
         return faces
+
+    def check_sizes(self, faces: list[Face]) -> None:
+        if self.config.resolution == "native" and self.config.operator != "dlib":
+            for face, spec in itertools.product(faces, self.config.specs):
+                if reason := empty_cells(spec, face.pixels.shape[::-1]):
+                    raise ImageError(f"is too small: {reason}")
 
     def _random(self, digest: bytes) -> "np.random.Generator":
         return np.random.default_rng([self.seed, int.from_bytes(digest)])
@@ -126,7 +129,12 @@ class Pipeline:
             return Reading(item, error="needs more memory than is free", fault="access")
 
     def features(self, faces: list[Face]) -> Array:
-        """N x D features of aligned faces of one size."""
+        """N x D features of aligned faces."""
+        runs = itertools.groupby(faces, lambda face: face.pixels.shape)
+        parts = [self._features_of_alike(list(alike)) for _, alike in runs]
+        return parts[0] if len(parts) == 1 else np.concatenate(parts)
+
+    def _features_of_alike(self, faces: list[Face]) -> Array:
         pixels = np.stack([face.pixels for face in faces])
         if self.config.operator == "dlib":
             from lbpface.faces import neural
@@ -137,10 +145,7 @@ class Pipeline:
 
     def _finish(self, readings: list[Reading]) -> Iterator[Reading]:
         faces = [face for reading in readings for face in reading.faces]
-        rows: list[Array] = []
-        for _, alike in itertools.groupby(faces, lambda face: face.pixels.shape):
-            rows += list(self.head.template(self.features(list(alike))))
-        remaining = iter(rows)
+        rows, start = self.head.template(self.features(faces)) if faces else np.empty(0), 0
         for reading in readings:
             if not reading.faces:
                 yield reading
@@ -148,7 +153,7 @@ class Pipeline:
             kept = reading.faces if self.keep != "nothing" else ()
             if self.keep == "boxes":
                 kept = tuple(face._replace(pixels=np.empty(0), points=None) for face in kept)
-            templates = np.array([next(remaining) for _ in reading.faces])
+            templates = rows[start : (start := start + len(reading.faces))]
             yield Reading(reading.item, reading.digest, templates, kept)
 
     def read(self, items: list[Item]) -> list[Reading]:

@@ -15,6 +15,10 @@ MAX_SIDE = 2048
 MAX_AXES = 1 << 28
 
 
+class UnknownNameError(UsageError):
+    """A slip in a name, as opposed to settings that do not go together."""
+
+
 def _require(holds: object, message: str) -> None:
     if not holds:
         raise UsageError(message)
@@ -22,7 +26,7 @@ def _require(holds: object, message: str) -> None:
 
 def _known(kind: str, value: str, choices: Collection[str]) -> None:
     if value not in choices:
-        raise UsageError(unknown(kind, value, choices))
+        raise UnknownNameError(unknown(kind, value, choices))
 
 
 def empty_cells(spec: Descriptor, size: tuple[int, int]) -> str | None:
