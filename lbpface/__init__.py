@@ -1,0 +1,109 @@
+"""Face recognition with Local Binary Patterns and their relatives. docs/python.md is the guide.
+
+Each name is imported when first used, because start-up is most of a small job.
+"""
+
+import importlib
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from lbpface.commands.correspond import Correspondence, correspond
+    from lbpface.commands.enroll import Enrolment, enroll
+    from lbpface.commands.evaluate import evaluate
+    from lbpface.commands.extract import Extraction, extract
+    from lbpface.commands.manage import (
+        GalleryInfo,
+        gallery_check,
+        gallery_info,
+        gallery_list,
+        gallery_reindex,
+        gallery_remove,
+        gallery_rename,
+    )
+    from lbpface.commands.match import Match, Matcher, match
+    from lbpface.commands.migrate import gallery_export, gallery_import
+    from lbpface.commands.presets import presets
+    from lbpface.commands.sweep import sweep
+    from lbpface.commands.train import Training, train
+    from lbpface.commands.verify import Verdict, verify
+    from lbpface.config.load import as_yaml
+    from lbpface.config.schema import Config
+    from lbpface.errors import (
+        GalleryBusyError,
+        ImageError,
+        LbpfaceError,
+        NoFaceError,
+        PruneRefusedError,
+        UsageError,
+    )
+    from lbpface.evaluation.results import Evaluation, Result
+    from lbpface.pipeline.settings import load_config
+
+__all__ = [
+    "Config",
+    "Correspondence",
+    "Enrolment",
+    "Evaluation",
+    "Extraction",
+    "GalleryBusyError",
+    "GalleryInfo",
+    "ImageError",
+    "LbpfaceError",
+    "Match",
+    "Matcher",
+    "NoFaceError",
+    "PruneRefusedError",
+    "Result",
+    "Training",
+    "UsageError",
+    "Verdict",
+    "as_yaml",
+    "correspond",
+    "enroll",
+    "evaluate",
+    "extract",
+    "gallery_check",
+    "gallery_export",
+    "gallery_import",
+    "gallery_info",
+    "gallery_list",
+    "gallery_reindex",
+    "gallery_remove",
+    "gallery_rename",
+    "load_config",
+    "match",
+    "presets",
+    "sweep",
+    "train",
+    "verify",
+]
+
+_HOMES = {
+    "commands.correspond": "Correspondence correspond",
+    "commands.enroll": "Enrolment enroll",
+    "commands.evaluate": "evaluate",
+    "commands.extract": "Extraction extract",
+    "commands.manage": "GalleryInfo gallery_check gallery_info gallery_list gallery_reindex gallery_remove gallery_rename",
+    "commands.match": "Match Matcher match",
+    "commands.migrate": "gallery_export gallery_import",
+    "commands.presets": "presets",
+    "commands.sweep": "sweep",
+    "commands.train": "Training train",
+    "commands.verify": "Verdict verify",
+    "config.load": "as_yaml",
+    "config.schema": "Config",
+    "errors": "GalleryBusyError ImageError LbpfaceError NoFaceError PruneRefusedError UsageError",
+    "evaluation.results": "Evaluation Result",
+    "pipeline.settings": "load_config",
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        for home, names in _HOMES.items():
+            if name in names.split():
+                return getattr(importlib.import_module(f"lbpface.{home}"), name)
+        raise AttributeError(f"module 'lbpface' has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return __all__

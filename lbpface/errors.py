@@ -4,6 +4,12 @@ import importlib
 from collections.abc import Iterable
 from types import ModuleType
 
+OPENCV_ADVICE = (
+    "OpenCV's wheels overwrite each other, so keep only ours: pip uninstall -y opencv-python "
+    "opencv-python-headless opencv-contrib-python && "
+    'pip install --force-reinstall "opencv-contrib-python-headless!=5.0.*"'
+)
+
 
 class LbpfaceError(Exception):
     """The job failed."""

@@ -43,7 +43,12 @@ class Correspondence:
 
     def as_dict(self) -> dict[str, Any]:
         matches = [match._asdict() for match in self.matches]
-        return {"homography": self.homography, "inliers": self.inliers, "keypoints": self.keypoints, "matches": matches}
+        return {
+            "homography": self.homography,
+            "inliers": self.inliers,
+            "keypoints": self.keypoints,
+            "matches": matches,
+        }
 
 
 def _load(path: str) -> Pyramid:
@@ -65,7 +70,9 @@ def _features(picture: Pyramid) -> tuple[Array, Array]:
     detector = cv2.SIFT.create(_MOST_KEYPOINTS, enable_precise_upscale=True)
     keypoints = sorted(detector.detect(picture.level(level)), key=lambda k: (k.pt, k.size, k.angle))
     points = np.array([keypoint.pt for keypoint in keypoints]).reshape(-1, 2)
-    return (points + 0.5) * 2**level - 0.5, describe_keypoints(Pyramid(picture.level(level)), keypoints)
+    return (points + 0.5) * 2**level - 0.5, describe_keypoints(
+        Pyramid(picture.level(level)), keypoints
+    )
 
 
 def ratio_matches(first: Array, second: Array, ratio: float) -> tuple[Array, Array, Array]:
@@ -81,10 +88,16 @@ def ratio_matches(first: Array, second: Array, ratio: float) -> tuple[Array, Arr
 def _drawn(pictures: list[Pyramid], matches: list[PointMatch]) -> Array:
     scales = [min(_SHOWN_HEIGHT / each.height, 2 * _SHOWN_HEIGHT / each.width) for each in pictures]
     left, right = (
-        each.warp(1 / scale, (0.5 / scale - 0.5) * (1 + 1j), (max(round(each.width * scale), 1), max(round(each.height * scale), 1)))
+        each.warp(
+            1 / scale,
+            (0.5 / scale - 0.5) * (1 + 1j),
+            (max(round(each.width * scale), 1), max(round(each.height * scale), 1)),
+        )
         for each, scale in zip(pictures, scales, strict=True)
     )
-    canvas = np.hstack([np.pad(each, ((0, _SHOWN_HEIGHT - len(each)), (0, 0))) for each in (left, right)])
+    canvas = np.hstack(
+        [np.pad(each, ((0, _SHOWN_HEIGHT - len(each)), (0, 0))) for each in (left, right)]
+    )
     canvas = cv2.cvtColor(canvas, cv2.COLOR_GRAY2RGB)
     for x1, y1, x2, y2, _, inlier in matches[:: len(matches) // 150 + 1]:
         start = round(x1 * scales[0]), round(y1 * scales[0])
@@ -93,7 +106,9 @@ def _drawn(pictures: list[Pyramid], matches: list[PointMatch]) -> Array:
     return canvas
 
 
-def correspond(first: PathLike, second: PathLike, *, output: PathLike | None = None, ratio: float = 0.9) -> Correspondence:
+def correspond(
+    first: PathLike, second: PathLike, *, output: PathLike | None = None, ratio: float = 0.9
+) -> Correspondence:
     """Match POEM descriptors at SIFT's keypoints, and fit a homography by RANSAC.
 
     `output` is a picture of the matches: green for those that fit, and orange for the rest.
@@ -112,7 +127,10 @@ def correspond(first: PathLike, second: PathLike, *, output: PathLike | None = N
             slack = 3.0 * 2 ** _level(pictures[1])
             found, mask = cv2.findHomography(points[kept], others[nearest], cv2.RANSAC, slack)
             # Matches that pile on one point agree with a homography that collapses the picture.
-            if found is not None and len(np.unique(others[nearest][mask.ravel() > 0], axis=0)) >= _FEWEST_INLIERS:
+            if (
+                found is not None
+                and len(np.unique(others[nearest][mask.ravel() > 0], axis=0)) >= _FEWEST_INLIERS
+            ):
                 homography, inliers = found.tolist(), mask.ravel() > 0
     rows = np.c_[points[kept], others[nearest], distances].round(4).tolist()
     matches = [PointMatch(*row, inlier) for row, inlier in zip(rows, inliers.tolist(), strict=True)]

@@ -25,7 +25,16 @@ class Enrolment(Changes):
     """For each image that is enrolled under several names, those names."""
 
     def as_dict(self) -> dict[str, Any]:
-        names = "added", "updated", "unchanged", "removed", "failed", "people", "images", "threshold"
+        names = (
+            "added",
+            "updated",
+            "unchanged",
+            "removed",
+            "failed",
+            "people",
+            "images",
+            "threshold",
+        )
         return {name: getattr(self, name) for name in names}
 
 

@@ -38,7 +38,9 @@ def _pipeline(config: Config, refit: bool) -> Pipeline:
     return Pipeline.of(config, choice="central")
 
 
-def _noisy_probes(pipeline: Pipeline, clean: Dataset, protocol: Protocol, noise: float, runner: Runner) -> Dataset:
+def _noisy_probes(
+    pipeline: Pipeline, clean: Dataset, protocol: Protocol, noise: float, runner: Runner
+) -> Dataset:
     """Only the images that are ever probes are read again."""
     sides = [protocol.pairs.second] if protocol.pairs else [s.probes for s in protocol.splits]
     probes = np.unique(np.concatenate(sides))
@@ -51,7 +53,9 @@ def _noisy_probes(pipeline: Pipeline, clean: Dataset, protocol: Protocol, noise:
     return Dataset(rows, usable, clean.digests, found.failures)
 
 
-def _measure(name: str, pipeline: Pipeline, protocol: Protocol, noise: float, runner: Runner) -> Result:
+def _measure(
+    name: str, pipeline: Pipeline, protocol: Protocol, noise: float, runner: Runner
+) -> Result:
     config, arrays = pipeline.config, pipeline.arrays
     data = probes = gather(pipeline.run(protocol.items, runner), len(protocol.items))
     if noise:
@@ -108,7 +112,10 @@ def evaluate(
     With several configs, each gets a file of its own for `scores`, such as scores.ulbp.csv.
     """
     configs = list(config or [None]) if isinstance(config, list | tuple) else [config]
-    required = [requirements.parse(text, bool(pairs)) for text in ([require] if isinstance(require, str) else require)]
+    required = [
+        requirements.parse(text, bool(pairs))
+        for text in ([require] if isinstance(require, str) else require)
+    ]
     if refit and not pairs:
         raise UsageError("--refit goes with --pairs")
     if not 0 <= noise < math.inf:

@@ -34,7 +34,9 @@ class Extraction:
 
 def _member(archive: zipfile.ZipFile, name: str, dtype: str, shape: tuple[int, ...]) -> IO[bytes]:
     member = archive.open(f"{name}.npy", "w", force_zip64=True)
-    np.lib.format.write_array_header_1_0(member, {"descr": dtype, "fortran_order": False, "shape": shape})
+    np.lib.format.write_array_header_1_0(
+        member, {"descr": dtype, "fortran_order": False, "shape": shape}
+    )
     return member
 
 
@@ -85,7 +87,9 @@ def extract(
         spool, *others = (stack.enter_context(tempfile.TemporaryFile(dir=folder)) for _ in range(3))
         names, labels = map(_Texts, others)
         items = filter(None, stream(paths, labeller))
-        for item, _, templates, faces, error, _ in filter(None, pipeline.run(items, Runner(**run), "Extracting")):
+        for item, _, templates, faces, error, _ in filter(
+            None, pipeline.run(items, Runner(**run), "Extracting")
+        ):
             if error:
                 result.failures.append(Failure(item.path, error))
             if templates is None:

@@ -84,7 +84,9 @@ def gallery_check(gallery: PathLike) -> list[str]:
         return store.problems()
 
 
-def gallery_remove(gallery: PathLike, *labels: str, wait: float = 0, jobs: int | None = None) -> list[Removal]:
+def gallery_remove(
+    gallery: PathLike, *labels: str, wait: float = 0, jobs: int | None = None
+) -> list[Removal]:
     """Erase people: their templates, names and paths, and what was fitted on them."""
     removals = []
     with for_editing(os.fspath(gallery), wait) as store:
@@ -109,7 +111,9 @@ def gallery_remove(gallery: PathLike, *labels: str, wait: float = 0, jobs: int |
     return removals
 
 
-def gallery_rename(gallery: PathLike, old: str, new: str, *, wait: float = 0, jobs: int | None = None) -> Person:
+def gallery_rename(
+    gallery: PathLike, old: str, new: str, *, wait: float = 0, jobs: int | None = None
+) -> Person:
     """Rename a person, for later syncs too. Renaming onto an existing name merges the two."""
     old, new = clean_label(old), clean_label(new)
     if not new:
@@ -117,7 +121,9 @@ def gallery_rename(gallery: PathLike, old: str, new: str, *, wait: float = 0, jo
     with for_editing(os.fspath(gallery), wait) as store:
         ledger, person = Ledger(store), store.person(old)
         for template, digest in store.templates_of(person) if old != new else ():
-            heir = store.holders(digest).get(new) or store.add(new, digest, store.blocks.get(template))
+            heir = store.holders(digest).get(new) or store.add(
+                new, digest, store.blocks.get(template)
+            )
             for entry in ledger.of_template(template):
                 ledger.put(entry._replace(template=heir))
             store.drop(template)

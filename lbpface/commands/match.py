@@ -136,12 +136,21 @@ class Matcher:
                 candidates = tuple(Candidate(labels[who], far) for far, who in next(remaining))
                 label, distance = candidates[0]
                 if threshold is not None and distance <= threshold:
-                    matches.append(Match(path, "match", label, distance, threshold, face.box, candidates))
+                    matches.append(
+                        Match(path, "match", label, distance, threshold, face.box, candidates)
+                    )
                 else:
-                    matches.append(Match(path, "unknown", None, distance, threshold, face.box, candidates))
+                    matches.append(
+                        Match(path, "unknown", None, distance, threshold, face.box, candidates)
+                    )
             if reading.fault == "no_face":
                 matches.append(Match(path, "no_face", threshold=threshold))
-            answers.append((reading, matches or [Match(path, "error", threshold=threshold, error=reading.error)]))
+            answers.append(
+                (
+                    reading,
+                    matches or [Match(path, "error", threshold=threshold, error=reading.error)],
+                )
+            )
         return answers
 
 
@@ -171,5 +180,13 @@ def match(
     **run: Unpack[RunOptions],
 ) -> list[Match]:
     """Name every face in `probes`. A `Matcher` streams, and keeps the gallery loaded."""
-    matcher = Matcher(gallery, top=top, threshold=threshold, config=config, overrides=overrides, cropped=cropped, **run)
+    matcher = Matcher(
+        gallery,
+        top=top,
+        threshold=threshold,
+        config=config,
+        overrides=overrides,
+        cropped=cropped,
+        **run,
+    )
     return list(matcher.match(probes, annotate))

@@ -57,7 +57,9 @@ def _counts(histogram: Array, bins: int) -> Array:
     return histogram
 
 
-def _read(path: str, extension: str) -> tuple[dict[str, Any], list[tuple[int, Array | None]], dict[int, str]]:
+def _read(
+    path: str, extension: str
+) -> tuple[dict[str, Any], list[tuple[int, Array | None]], dict[int, str]]:
     """A model's settings, each image's label and histogram, and the labels' names."""
     if not os.path.isfile(path) or not os.access(path, os.R_OK):
         raise UsageError(f"{path}: no such file, or it cannot be read")
@@ -70,7 +72,12 @@ def _read(path: str, extension: str) -> tuple[dict[str, Any], list[tuple[int, Ar
             radius, points, across, down = (int(root.getNode(key).real()) for key in keys)
             limit = root.getNode("threshold")
             threshold = "none" if limit.empty() or limit.real() > 1e30 else limit.real()
-            settings = {"R": radius, "P": points, "grid": f"{across}x{down}", "threshold": threshold}
+            settings = {
+                "R": radius,
+                "P": points,
+                "grid": f"{across}x{down}",
+                "threshold": threshold,
+            }
             load_config("opencv", settings)
             nodes, images = root.getNode("histograms"), []
             labels = root.getNode("labels").mat().ravel().tolist()
@@ -78,7 +85,9 @@ def _read(path: str, extension: str) -> tuple[dict[str, Any], list[tuple[int, Ar
                 values = nodes.at(index).mat().astype(np.float32).reshape(across * down << points)
                 usable = np.isfinite(values).all() and values.min() >= 0 and values.any()
                 images.append((label, _counts(values, 2**points) if usable else None))
-            infos = [root.getNode("labelsInfo").at(i) for i in range(root.getNode("labelsInfo").size())]
+            infos = [
+                root.getNode("labelsInfo").at(i) for i in range(root.getNode("labelsInfo").size())
+            ]
             names = {int(i.getNode("label").real()): i.getNode("value").string() for i in infos}
     except (cv2.error, SystemError, ValueError, AttributeError) as error:
         raise LbpfaceError(f"{path}: is not a whole, trained OpenCV LBPH model") from error
@@ -86,7 +95,12 @@ def _read(path: str, extension: str) -> tuple[dict[str, Any], list[tuple[int, Ar
 
 
 def gallery_import(
-    gallery: PathLike, model: PathLike, *, overrides: Overrides = None, wait: float = 0, jobs: int | None = None
+    gallery: PathLike,
+    model: PathLike,
+    *,
+    overrides: Overrides = None,
+    wait: float = 0,
+    jobs: int | None = None,
 ) -> Enrolment:
     """Add a model's people. A new gallery takes crops, and the model's threshold, as OpenCV does."""
     path, result = os.fspath(gallery), Enrolment()
@@ -130,7 +144,18 @@ def _numbers(labels: list[str], imported: dict[str, int]) -> dict[str, int]:
 
 def _check_exportable(path: str, config: Config) -> None:
     plain = load_config("opencv")
-    free = (*DECISION_KEYS, *PATH_KEYS, "P", "R", "grid", "resolution", "cropped", "detector", "align", "eyes")
+    free = (
+        *DECISION_KEYS,
+        *PATH_KEYS,
+        "P",
+        "R",
+        "grid",
+        "resolution",
+        "cropped",
+        "detector",
+        "align",
+        "eyes",
+    )
     if config.differences(plain, free):
         raise UsageError(
             f"{path}: OpenCV can use only templates of the opencv preset; "
@@ -138,7 +163,9 @@ def _check_exportable(path: str, config: Config) -> None:
         )
 
 
-def gallery_export(gallery: PathLike, model: PathLike, *, old_layout: bool = False) -> dict[str, int]:
+def gallery_export(
+    gallery: PathLike, model: PathLike, *, old_layout: bool = False
+) -> dict[str, int]:
     """Write a model as YAML or XML, by its name. Returns each person's number in it."""
     path, model = os.fspath(gallery), os.fspath(model)
     check_output(model, [path])

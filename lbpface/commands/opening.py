@@ -83,7 +83,11 @@ def new_pipeline(request: Request) -> tuple[Pipeline, dict[str, Any]]:
     projected = config.model and config.projection in heads.PROJECTIONS
     axes = pipeline.arrays.get("metric", pipeline.arrays.get("axes"))
     width = axes.shape[1] if projected and axes is not None else feature_count(config)
-    return pipeline, {"config": config.as_dict(), "preset": preset_name(request.config), "width": width}
+    return pipeline, {
+        "config": config.as_dict(),
+        "preset": preset_name(request.config),
+        "width": width,
+    }
 
 
 def _needs_creating(path: str, request: Request) -> bool:
@@ -101,7 +105,9 @@ def _needs_creating(path: str, request: Request) -> bool:
 
 
 @contextlib.contextmanager
-def for_adding(path: str, request: Request, wait: float, dry_run: bool = False) -> Iterator[tuple[Gallery, Pipeline]]:
+def for_adding(
+    path: str, request: Request, wait: float, dry_run: bool = False
+) -> Iterator[tuple[Gallery, Pipeline]]:
     """The gallery, made if need be, and its pipeline."""
     with contextlib.ExitStack() as stack:
         if not dry_run:
@@ -149,7 +155,13 @@ class Searchable(NamedTuple):
 
 
 def fixed_threshold(config: Config) -> float | None:
-    return math.inf if config.threshold == "none" else None if config.threshold == "auto" else config.threshold
+    return (
+        math.inf
+        if config.threshold == "none"
+        else None
+        if config.threshold == "auto"
+        else config.threshold
+    )
 
 
 def searchable(gallery: Gallery, config: Config, arrays: Arrays, jobs: int) -> Searchable:
@@ -175,11 +187,17 @@ def searchable(gallery: Gallery, config: Config, arrays: Arrays, jobs: int) -> S
     if calibrating:
         count = gallery.count("people")
         if refits and config.projection in heads.PROJECTIONS:
-            strangers = calibration.held_out(config, arrays, templates, people, rows, len(ids), jobs)
+            strangers = calibration.held_out(
+                config, arrays, templates, people, rows, len(ids), jobs
+            )
         else:
-            strangers = calibration.among_others(index, rows[: calibration.probe_count(templates)], count)
+            strangers = calibration.among_others(
+                index, rows[: calibration.probe_count(templates)], count
+            )
         # A model that was trained on the gallery's own people makes them look too unlike.
-        flattered = config.model not in (None, SHIPPED_MODEL) and config.projection in heads.PROJECTIONS
+        flattered = (
+            config.model not in (None, SHIPPED_MODEL) and config.projection in heads.PROJECTIONS
+        )
         threshold = calibration.threshold_of(strangers, count, config, flattered)
     return Searchable(head, index, threshold, fitted)
 
@@ -190,7 +208,9 @@ def refresh(gallery: Gallery, jobs: int) -> None:
     if gallery.get("calibration") is None and not gallery.is_empty():
         ready = searchable(gallery, stored_config(gallery), gallery.arrays(), jobs)
         gallery.put_arrays(ready.fitted, FITTED)
-        gallery.set(calibration={"threshold": None if ready.threshold == math.inf else ready.threshold})
+        gallery.set(
+            calibration={"threshold": None if ready.threshold == math.inf else ready.threshold}
+        )
         gallery.commit()
 
 

@@ -37,14 +37,18 @@ DESIGNS: dict[str, Mapping[str, Sequence[object]]] = {
 """The factors of Fang et al. (2011), by the preset that they vary."""
 
 
-def _factors(design: str | None, vary: Mapping[str, Sequence[object]] | None) -> dict[str, list[str]]:
+def _factors(
+    design: str | None, vary: Mapping[str, Sequence[object]] | None
+) -> dict[str, list[str]]:
     if design is not None and design not in DESIGNS:
         raise UsageError(unknown("design", design, DESIGNS))
     given = {**DESIGNS.get(design or "", {}), **{key_of(k): v for k, v in (vary or {}).items()}}
     factors = {key: list(dict.fromkeys(map(str, levels))) for key, levels in given.items()}
     runs = math.prod(map(len, factors.values()))
     if not 1 < runs <= MAX_RUNS:
-        raise UsageError(f"a sweep has 2 to {MAX_RUNS:,} runs, not {runs:,}; give --vary KEY=A,B or --design")
+        raise UsageError(
+            f"a sweep has 2 to {MAX_RUNS:,} runs, not {runs:,}; give --vary KEY=A,B or --design"
+        )
     return factors
 
 
@@ -58,8 +62,15 @@ def _key(pipeline: Pipeline, data: str) -> str:
 
 def _run_all(factorial: Factorial, trials: object, journal: Path, runner: Runner) -> list[Outcome]:
     protocol, done = factorial.protocol, {}
-    images = [(digest.hex(), item.label) for digest, item in zip(factorial.digests, protocol.items, strict=True)]
-    listed = [part.tolist() for part in protocol.pairs[:4]] if protocol.pairs else len(protocol.splits[0].gallery)
+    images = [
+        (digest.hex(), item.label)
+        for digest, item in zip(factorial.digests, protocol.items, strict=True)
+    ]
+    listed = (
+        [part.tolist() for part in protocol.pairs[:4]]
+        if protocol.pairs
+        else len(protocol.splits[0].gallery)
+    )
     data = hashlib.sha256(json.dumps([images, listed, trials]).encode()).hexdigest()
     keys = [_key(pipeline, data) for pipeline in factorial.pipelines]
     with journal.open("a+b", buffering=0) as file:
@@ -132,14 +143,23 @@ def sweep(
     statistics = import_extra("lbpface.evaluation.statistics", "study")
     pages = import_extra("lbpface.report.pages", "study")
 
-    protocol = protocols.choose(source, Labeller(label, label_pattern), probes, pairs, per_person, trials, seed)
+    protocol = protocols.choose(
+        source, Labeller(label, label_pattern), probes, pairs, per_person, trials, seed
+    )
     folder = Path(output)
     if pipelines:
         make_folder(folder)
         if runner.scheduler:
-            protocol.items = [item._replace(path=os.path.abspath(item.path)) for item in protocol.items]
+            protocol.items = [
+                item._replace(path=os.path.abspath(item.path)) for item in protocol.items
+            ]
         factorial = Factorial.prepare(list(pipelines.values()), protocol, runner)
-        outcomes = _run_all(factorial, [protocol.name, len(protocol.splits), seed], folder / "progress.jsonl", runner)
+        outcomes = _run_all(
+            factorial,
+            [protocol.name, len(protocol.splits), seed],
+            folder / "progress.jsonl",
+            runner,
+        )
         for index, outcome in zip(pipelines, outcomes, strict=True):
             runs[index] |= {key: value for key, value in outcome.items() if key not in factors}
     possible = [index for index in pipelines if runs[index]["status"] == "ok"]
@@ -148,7 +168,9 @@ def sweep(
     sign = {name: 1 if name == "eer" else -1 for name in responses}
     best = min(possible, key=lambda index: [sign[name] * runs[index][name] for name in responses])
     failed = sorted({each for way in factorial.faces for each in factorial.failures(way)})
-    study: Study = statistics.Study(protocol.name, list(factors), responses, runs, pipelines[best].config, failed)
+    study: Study = statistics.Study(
+        protocol.name, list(factors), responses, runs, pipelines[best].config, failed
+    )
     for name in ("runs", "anova", "manova", "levels", "pairwise"):
         _write_csv(folder / f"{name}.csv", getattr(study, name))
     write_bytes(folder / "best.yaml", as_yaml(study.best).encode())

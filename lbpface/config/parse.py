@@ -33,7 +33,7 @@ def _scalar(value: Any) -> Any:
         return value
     text = value.strip().lower()
     with contextlib.suppress(ValueError):
-        number = float(text.replace(",", "."))
+        number = float(text.removesuffix("%").replace(",", ".")) / (100 if "%" in text else 1)
         return int(number) if number.is_integer() else number
     text = re.sub("[_ ]", "-", text)
     return _WORDS.get(text, _SPELLINGS.get(text, text))

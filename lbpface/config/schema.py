@@ -80,13 +80,19 @@ class Config(Descriptor, frozen=True, kw_only=True, forbid_unknown_fields=True):
         ]
         return values
 
+    def apart_from(self, other: "Config") -> dict[str, Any]:
+        """The values that are not as in `other`."""
+        theirs = other.as_dict()
+        return {key: value for key, value in self.as_dict().items() if value != theirs[key]}
+
     def differences(self, other: "Config", ignoring: tuple[str, ...]) -> list[str]:
-        """Each key that differs, with this config's value and then the other's."""
-        ours, theirs = self.as_dict(), other.as_dict()
+        """Each key that differs, in words, with this config's value and then the other's."""
         return [
-            f"{key} ({value}, not {theirs[key]})" if key != "descriptors" else key
-            for key, value in ours.items()
-            if key not in ignoring and value != theirs[key]
+            key
+            if key in ("descriptors", "weights")
+            else f"{key} ({ours}, not {getattr(other, key)})"
+            for key, ours in self.apart_from(other).items()
+            if key not in ignoring
         ]
 
 

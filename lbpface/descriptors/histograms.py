@@ -41,9 +41,7 @@ def count(codes: Array, cells: tuple[int, int], bins: int) -> Array:
     return counts
 
 
-def count_round(
-    codes: Array, points: Array, cells: tuple[int, int], cell: int, bins: int
-) -> Array:
+def count_round(codes: Array, points: Array, cells: tuple[int, int], cell: int, bins: int) -> Array:
     """N x (points * cells) x bins counts in a grid of `cell`-pixel squares round each point.
 
     `points` is N x L, complex. A patch that would cross the image's edge is moved inside.

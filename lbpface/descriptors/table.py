@@ -78,7 +78,11 @@ def layout(config: Config) -> list[Plane]:
 def feature_count(config: Config) -> int:
     if planes := layout(config):
         return int(planes[-1].columns.stop)
-    return config.size[0] * config.size[1] if config.size and config.operator == "pixels" else DLIB_WIDTH
+    return (
+        config.size[0] * config.size[1]
+        if config.size and config.operator == "pixels"
+        else DLIB_WIDTH
+    )
 
 
 def scaled_size(spec: Descriptor, width: int, height: int) -> tuple[int, int]:

@@ -29,7 +29,13 @@ _SHARED_BYTES = 1 << 28
 def _finding(config: Config) -> tuple[object, ...]:
     """The settings that decide where a face is."""
     marked = config.align == "landmarks"
-    return config.operator == "dlib", config.cropped, config.detector, marked, marked and config.model
+    return (
+        config.operator == "dlib",
+        config.cropped,
+        config.detector,
+        marked,
+        marked and config.model,
+    )
 
 
 def _cutting(config: Config) -> tuple[object, ...]:
@@ -127,7 +133,17 @@ class Factorial:
             rows[usable] = templates
             data = Dataset(rows, usable, self.digests, failures)
             given = "", pipeline.config, pipeline.arrays, data, data, self.protocol
-            result = evaluate_pairs(*given, Runner(1)) if self.protocol.pairs else evaluate_splits(*given, 1)
+            result = (
+                evaluate_pairs(*given, Runner(1))
+                if self.protocol.pairs
+                else evaluate_splits(*given, 1)
+            )
             names = "accuracy" if self.protocol.pairs else "rank1", "eer", "auc", "failed"
-            outcomes.append({**{name: result.figure(name) for name in names}, "dimensions": rows.shape[1], "status": "ok"})
+            outcomes.append(
+                {
+                    **{name: result.figure(name) for name in names},
+                    "dimensions": rows.shape[1],
+                    "status": "ok",
+                }
+            )
         return outcomes

@@ -18,7 +18,9 @@ from lbpface.pipeline.dataset import Dataset
 from lbpface.projection import head as heads
 
 
-def _distances(head: heads.Head, data: Dataset, probes: Dataset, pairs: Pairs, which: Array) -> Array:
+def _distances(
+    head: heads.Head, data: Dataset, probes: Dataset, pairs: Pairs, which: Array
+) -> Array:
     """The second image of each pair is the probe."""
     result = np.full(len(pairs.same), FAILED)
     wanted = np.flatnonzero(which & data.usable[pairs.first] & probes.usable[pairs.second])
@@ -46,7 +48,15 @@ def _rounds(pairs: Pairs, refit: bool) -> Iterator[tuple[list[int], Array, Array
             yield group.tolist(), np.isin(pairs.fold, group), np.isin(pairs.fold, group)
 
 
-def evaluate_pairs(name: str, config: Config, arrays: Arrays, data: Dataset, probes: Dataset, protocol: Protocol, runner: Runner) -> Result:
+def evaluate_pairs(
+    name: str,
+    config: Config,
+    arrays: Arrays,
+    data: Dataset,
+    probes: Dataset,
+    protocol: Protocol,
+    runner: Runner,
+) -> Result:
     """A config that learns and names no model is fitted without the people of the fold in hand."""
     pairs, people, refit = protocol.pairs, protocol.people, heads.fits_on_gallery(config)
     assert pairs is not None
@@ -59,7 +69,9 @@ def evaluate_pairs(name: str, config: Config, arrays: Arrays, data: Dataset, pro
             rows = data.with_copies(np.flatnonzero(~np.isin(people, held_out)))
             if len(np.unique(people[rows % len(people)])) < 2:
                 raise UsageError("fitting needs people outside each fold, and SOURCE has too few")
-            fitted = heads.fit(config, data.rows, np.resize(people, len(data.rows)), rows, runner.cores)
+            fitted = heads.fit(
+                config, data.rows, np.resize(people, len(data.rows)), rows, runner.cores
+            )
         found = _distances(heads.Head(config, {**arrays, **fitted}), data, probes, pairs, scored)
         for fold in folds:
             ours = pairs.fold == fold
@@ -83,6 +95,11 @@ def evaluate_pairs(name: str, config: Config, arrays: Arrays, data: Dataset, pro
             for a, b in zip(pairs.first, pairs.second, strict=True)
             if data.usable[a] and data.digests[a] == data.digests[b]
         ],
-        mistakes=[Mistake(kind, pairs.second[i], pairs.first[i], float(distances[i])) for kind, i in mistakes],
-        spread=float(np.std([right[pairs.fold == f].mean() for f in np.unique(pairs.fold)], ddof=1)),
+        mistakes=[
+            Mistake(kind, pairs.second[i], pairs.first[i], float(distances[i]))
+            for kind, i in mistakes
+        ],
+        spread=float(
+            np.std([right[pairs.fold == f].mean() for f in np.unique(pairs.fold)], ddof=1)
+        ),
     )

@@ -87,10 +87,16 @@ def random_splits(items: list[Item], per_person: int, trials: int, seed: int) ->
     """In each trial, `per_person` images of each person are the gallery and the rest probes."""
     if per_person < 1 or not 1 <= trials <= MAX_TRIALS:
         raise UsageError(f"--per-person must be 1 or more, and --trials 1 to {MAX_TRIALS:,}")
-    protocol = Protocol(f"{counted(trials, 'random trial')}, each enrolling {counted(per_person, 'image')} a person", items, seed)
+    protocol = Protocol(
+        f"{counted(trials, 'random trial')}, each enrolling {counted(per_person, 'image')} a person",
+        items,
+        seed,
+    )
     people, rng = protocol.people, np.random.default_rng(seed)
     if (most := np.bincount(people).max()) <= per_person:
-        raise UsageError(f"--per-person {per_person} leaves no probes: nobody has over {most} images")
+        raise UsageError(
+            f"--per-person {per_person} leaves no probes: nobody has over {most} images"
+        )
     ordered = np.sort(people)
     chosen = np.arange(len(people)) - np.searchsorted(ordered, ordered) < per_person
     for _ in range(trials):
@@ -108,7 +114,9 @@ def _pair_rows(path: PathLike) -> tuple[list[int], list[tuple[str, int, str, int
         if len(cells) == 3:
             cells.insert(2, cells[0])
         if len(cells) == 4 and cells[1].isdecimal() and cells[3].isdecimal():
-            rows.append((clean_label(cells[0]), int(cells[1]), clean_label(cells[2]), int(cells[3])))
+            rows.append(
+                (clean_label(cells[0]), int(cells[1]), clean_label(cells[2]), int(cells[3]))
+            )
         elif not rows and 0 < len(cells) < 3 and all(map(str.isdecimal, cells)):
             header = list(map(int, cells))
         elif rows and cells and not cells[0].startswith("#"):

@@ -7,7 +7,14 @@ from typing import NamedTuple
 from lbpface.errors import UsageError, unknown
 from lbpface.evaluation.results import Result
 
-_TESTS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt, "==": operator.eq, "=": operator.eq}
+_TESTS = {
+    ">=": operator.ge,
+    "<=": operator.le,
+    ">": operator.gt,
+    "<": operator.lt,
+    "==": operator.eq,
+    "=": operator.eq,
+}
 _COUNTS = ("failed", "probes", "duplicates")
 _NAMES = ("rank1", "rank5", "accuracy", "eer", "auc", "fnmr@0.01", "fnir@0.01", *_COUNTS)
 
@@ -45,5 +52,7 @@ def parse(text: str, pairs: bool) -> Requirement:
     if name not in _COUNTS and not 0 <= bound <= 1:
         raise UsageError(f"--require {text}: rates run from 0 to 1; write 0.95 or 95%")
     if name.startswith(("rank", "fnir") if pairs else "accuracy"):
-        raise UsageError(f"--require {text}: is measured only {'without' if pairs else 'with'} --pairs")
+        raise UsageError(
+            f"--require {text}: is measured only {'without' if pairs else 'with'} --pairs"
+        )
     return Requirement(name, found[3], bound)

@@ -67,7 +67,11 @@ class Result:
             return misses.value if misses else None
         if name.startswith("rank"):
             return self.cmc[min(int(name[4:]), len(self.cmc)) - 1] if self.cmc else None
-        counts = {"failed": len(self.failures), "probes": self.hits.shape[1], "duplicates": len(self.duplicates)}
+        counts = {
+            "failed": len(self.failures),
+            "probes": self.hits.shape[1],
+            "duplicates": len(self.duplicates),
+        }
         return self.rates[name].value if name in self.rates else counts.get(name)
 
     @property

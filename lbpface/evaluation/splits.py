@@ -22,7 +22,9 @@ MISTAKES = 12
 class _Trial:
     """Gathers one split's ranks from blocks of a matrix that other splits share."""
 
-    def __init__(self, split: Split, people: Array, enrolled: Array, columns: Array, keep: bool) -> None:
+    def __init__(
+        self, split: Split, people: Array, enrolled: Array, columns: Array, keep: bool
+    ) -> None:
         gallery = split.gallery[np.isin(split.gallery, columns)]
         self.gallery = gallery[np.argsort(people[gallery], kind="stable")]
         self._columns = np.searchsorted(columns, self.gallery)
@@ -49,7 +51,9 @@ class _Trial:
             self.nearest[places] = self.gallery[images.argmin(axis=1)]
 
 
-def _trials(config: Config, arrays: Arrays, data: Dataset, probes: Dataset, protocol: Protocol, jobs: int) -> Iterator[_Trial]:
+def _trials(
+    config: Config, arrays: Arrays, data: Dataset, probes: Dataset, protocol: Protocol, jobs: int
+) -> Iterator[_Trial]:
     people = protocol.people
     enrolled = np.unique(people[protocol.splits[0].gallery])
     refits = heads.fits_on_gallery(config)
@@ -85,10 +89,18 @@ def _mistakes(trial: _Trial, people: Array) -> list[Mistake]:
     own = trial.distances[np.arange(len(nearest)), trial.truth]
     wrong = [i for i in np.argsort(nearest) if nearest[i] < FAILED and trial.ranks[i] > 1]
     far = [i for i in np.argsort(-own) if own[i] < FAILED and trial.truth[i] >= 0]
-    mate = dict(zip(people[trial.gallery[::-1]].tolist(), trial.gallery[::-1].tolist(), strict=True))
+    mate = dict(
+        zip(people[trial.gallery[::-1]].tolist(), trial.gallery[::-1].tolist(), strict=True)
+    )
     return [
-        *(Mistake("wrong", trial.probes[i], trial.nearest[i], float(nearest[i])) for i in wrong[:MISTAKES]),
-        *(Mistake("far", trial.probes[i], mate[people[trial.probes[i]]], float(own[i])) for i in far[:MISTAKES]),
+        *(
+            Mistake("wrong", trial.probes[i], trial.nearest[i], float(nearest[i]))
+            for i in wrong[:MISTAKES]
+        ),
+        *(
+            Mistake("far", trial.probes[i], mate[people[trial.probes[i]]], float(own[i]))
+            for i in far[:MISTAKES]
+        ),
     ]
 
 
@@ -106,7 +118,15 @@ def _duplicates(data: Dataset, protocol: Protocol) -> list[tuple[str, str]]:
     return [(protocol.items[a].path, protocol.items[b].path) for a, b in sorted(found)]
 
 
-def evaluate_splits(name: str, config: Config, arrays: Arrays, data: Dataset, probes: Dataset, protocol: Protocol, jobs: int) -> Result:
+def evaluate_splits(
+    name: str,
+    config: Config,
+    arrays: Arrays,
+    data: Dataset,
+    probes: Dataset,
+    protocol: Protocol,
+    jobs: int,
+) -> Result:
     """Ranks come from all trials; everything else from the first, so that `--scores` shows it."""
     trials = _trials(config, arrays, data, probes, protocol, jobs)
     first = next(trials)

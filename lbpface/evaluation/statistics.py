@@ -40,7 +40,9 @@ class Study:
     def possible(self) -> list[Row]:
         return [run for run in self.runs if run["status"] == "ok"]
 
-    def _groups(self, factor: str, where: Mapping[str, str] | None = None) -> dict[str, list[float]]:
+    def _groups(
+        self, factor: str, where: Mapping[str, str] | None = None
+    ) -> dict[str, list[float]]:
         groups: dict[str, list[float]] = {}
         for run in self.possible:
             if all(run[key] == level for key, level in (where or {}).items()):
@@ -48,7 +50,9 @@ class Study:
         return groups
 
     def means(self, factor: str, where: Mapping[str, str] | None = None) -> dict[str, float]:
-        return {level: float(np.mean(group)) for level, group in self._groups(factor, where).items()}
+        return {
+            level: float(np.mean(group)) for level, group in self._groups(factor, where).items()
+        }
 
     def _columns(self, term: Term) -> Array:
         """A term's columns in the design, coded so that each factor's effects sum to zero."""
@@ -81,7 +85,9 @@ class Study:
         return list(itertools.combinations(self.factors, 2))
 
     def _residual(self, terms: Sequence[Term]) -> tuple[float, int]:
-        fit = OLS(np.array([run[self.response] for run in self.possible]), self._design(terms)[0]).fit()
+        fit = OLS(
+            np.array([run[self.response] for run in self.possible]), self._design(terms)[0]
+        ).fit()
         return float(fit.ssr), round(fit.df_resid)
 
     @cached_property
@@ -91,7 +97,10 @@ class Study:
         rows = []
         for term in self._terms:
             others = [other for other in self._terms if not set(term) <= set(other)]
-            (without, more), (with_it, fewer) = self._residual(others), self._residual([*others, term])
+            (without, more), (with_it, fewer) = (
+                self._residual(others),
+                self._residual([*others, term]),
+            )
             squares, df = max(without - with_it, 0), more - fewer
             ratio = squares / df / (error / error_df) if df and error_df and error > 1e-20 else None
             p = None if ratio is None else float(special.fdtrc(df, error_df, ratio))
@@ -132,17 +141,30 @@ class Study:
                 if df and error > 1e-20:
                     spread = math.sqrt(error / df * (1 / len(groups[a]) + 1 / len(groups[b])))
                     p = 2 * float(special.stdtr(df, -abs(difference) / spread))
-                tests.append({"factor": factor, "level": a, "other": b, "difference": difference, "p": p, "p_holm": None})
+                tests.append(
+                    {
+                        "factor": factor,
+                        "level": a,
+                        "other": b,
+                        "difference": difference,
+                        "p": p,
+                        "p_holm": None,
+                    }
+                )
             if tests and tests[0]["p"] is not None:
                 corrected = multipletests([test["p"] for test in tests], method="holm")[1]
-                tests = [test | {"p_holm": float(p)} for test, p in zip(tests, corrected, strict=True)]
+                tests = [
+                    test | {"p_holm": float(p)} for test, p in zip(tests, corrected, strict=True)
+                ]
             rows += tests
         return rows
 
     @cached_property
     def levels(self) -> list[Row]:
         """Each level's mean, and its corrected test against the factor's best level."""
-        tests = {(t["factor"], frozenset((t["level"], t["other"]))): t["p_holm"] for t in self.pairwise}
+        tests = {
+            (t["factor"], frozenset((t["level"], t["other"]))): t["p_holm"] for t in self.pairwise
+        }
         rows = []
         for factor in self.factors:
             means = self.means(factor)

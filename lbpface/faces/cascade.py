@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import cv2
 
+from lbpface.errors import OPENCV_ADVICE, LbpfaceError
 from lbpface.faces.geometry import Box
 from lbpface.images.pyramid import Pyramid
 
@@ -44,7 +45,10 @@ class Candidate(NamedTuple):
 
 @cache
 def _classifier(name: str) -> Any:
-    return cv2.CascadeClassifier(str(Path(cv2.__file__).parent / f"data/haarcascade_{name}.xml"))
+    path = Path(cv2.__file__).parent / f"data/haarcascade_{name}.xml"
+    if not (hasattr(cv2, "CascadeClassifier") and path.is_file()):
+        raise LbpfaceError(f"OpenCV {cv2.__version__} here has no face cascades; {OPENCV_ADVICE}")
+    return cv2.CascadeClassifier(str(path))
 
 
 def widths(picture: Pyramid, smallest: float) -> Iterator[float]:
@@ -94,6 +98,8 @@ def scan(picture: Pyramid, width: float, views: Iterable[View]) -> list[Candidat
         else:
             groups.append([hit])
     return [
-        Candidate(Box(*(sum(part) / len(members) for part in zip(*members, strict=True))), len(members))
+        Candidate(
+            Box(*(sum(part) / len(members) for part in zip(*members, strict=True))), len(members)
+        )
         for members in sorted(groups, key=len, reverse=True)
     ]

@@ -112,7 +112,9 @@ class Locator:
     def _crop(self, picture: Pyramid) -> Face:
         frame = 0, 0, picture.width, picture.height
         if self.config.align == "landmarks":
-            return self._align(picture, finder.in_frame(picture, self._regressor))._replace(box=frame)
+            return self._align(picture, finder.in_frame(picture, self._regressor))._replace(
+                box=frame
+            )
         pixels = picture.level(0)
         if self._size and self._size != frame[2:]:
             shrinking = self._size[0] <= picture.width and self._size[1] <= picture.height

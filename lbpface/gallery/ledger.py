@@ -29,7 +29,9 @@ class Entry(NamedTuple):
         return self.path.partition("\0")[0]
 
     def item(self, named: bool = True) -> Item:
-        return Item(self.file, self.given, tuple(json.loads(self.eyes)) if self.eyes else None, named)
+        return Item(
+            self.file, self.given, tuple(json.loads(self.eyes)) if self.eyes else None, named
+        )
 
 
 COLUMNS = ", ".join(f"f.{name}" for name in Entry._fields)

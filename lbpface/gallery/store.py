@@ -85,7 +85,9 @@ class Gallery:
         """
         if self.get("remnants"):
             self.commit()
-            self.db.executescript("VACUUM; BEGIN IMMEDIATE; DELETE FROM meta WHERE key = 'remnants'")
+            self.db.executescript(
+                "VACUUM; BEGIN IMMEDIATE; DELETE FROM meta WHERE key = 'remnants'"
+            )
             self.commit()
 
     @property

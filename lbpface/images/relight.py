@@ -26,7 +26,9 @@ def relight(face: Array, relief: Array, rng: np.random.Generator) -> Array:
         shift = np.array([[1, 0, -distance * x], [0, 1, -distance * y]])
         ahead = cv2.warpAffine(relief, shift, relief.shape[::-1], borderValue=(-1e3,))
         above = np.maximum(above, ahead - relief - distance * z)
-    light = cv2.GaussianBlur((light * (above < 0.5)).astype(np.float32), (0, 0), rng.uniform(0.6, 2))
+    light = cv2.GaussianBlur(
+        (light * (above < 0.5)).astype(np.float32), (0, 0), rng.uniform(0.6, 2)
+    )
 
     ambient = np.exp(rng.uniform(np.log(0.02), np.log(0.4)))
     lit = face * (ambient + light * rng.uniform(0.6, 1.3))

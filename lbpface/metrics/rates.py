@@ -35,7 +35,10 @@ def over_trials(hits: Array) -> Rate:
         return wilson(int(hits.sum()), hits.size)
     # Unlike interpolation, these never claim a narrower range than the trials showed.
     rates = hits.mean(axis=1)
-    low, high = np.quantile(rates, 0.025, method="lower"), np.quantile(rates, 0.975, method="higher")
+    low, high = (
+        np.quantile(rates, 0.025, method="lower"),
+        np.quantile(rates, 0.975, method="higher"),
+    )
     return Rate(float(hits.mean()), float(low), float(high), int(hits.sum()), hits.size)
 
 

@@ -50,9 +50,13 @@ class Scores:
         The interval is Hanley and McNeil's (1982).
         """
         n, m = len(self.genuine), len(self.impostor)
-        under = sum(np.searchsorted(self.impostor, self.genuine, s).sum() for s in ("left", "right"))
+        under = sum(
+            np.searchsorted(self.impostor, self.genuine, s).sum() for s in ("left", "right")
+        )
         area = 1 - float(under) / (2 * n * m)
-        extra = (n - 1) * (area / (2 - area) - area**2) + (m - 1) * (2 * area**2 / (1 + area) - area**2)
+        extra = (n - 1) * (area / (2 - area) - area**2) + (m - 1) * (
+            2 * area**2 / (1 + area) - area**2
+        )
         half = Z95 * math.sqrt(max(area * (1 - area) + extra, 0) / (n * m))
         return Rate(area, max(area - half, 0), min(area + half, 1), round(area * n * m), n * m)
 

@@ -44,7 +44,13 @@ def among_others(index: Index, rows: Array, people: int) -> Strangers:
 
 
 def held_out(
-    config: Config, arrays: Arrays, features: Array, people: Array, rows: Array, images: int, jobs: int
+    config: Config,
+    arrays: Arrays,
+    features: Array,
+    people: Array,
+    rows: Array,
+    images: int,
+    jobs: int,
 ) -> Strangers:
     """Fit on `rows` without a quarter of the people, who are then strangers to what was learned.
 
@@ -70,7 +76,9 @@ def tail(strangers: Strangers, fmr: float) -> float:
     raise NotImplementedError
 
 
-def threshold_of(strangers: Strangers, people: int, config: Config, flattered: bool) -> float | None:
+def threshold_of(
+    strangers: Strangers, people: int, config: Config, flattered: bool
+) -> float | None:
     return config.prior
 
 

@@ -80,7 +80,13 @@ class Pipeline:
         neural.check_folder(self.config.dlib_models)
         return neural.DlibLocator(self.config, self.arrays)
 
-    def run(self, items: Iterable[Item | None], runner: Runner, stage: str = "Reading", total: int | None = None) -> Iterator[Reading | None]:
+    def run(
+        self,
+        items: Iterable[Item | None],
+        runner: Runner,
+        stage: str = "Reading",
+        total: int | None = None,
+    ) -> Iterator[Reading | None]:
         """A reading for each item, in order; a None among the items is passed on."""
         worker = replace(self, folder=os.getcwd()) if runner.scheduler else self
         self.locator  # noqa: B018  # A missing extra or model shows here, not in each worker.
@@ -115,7 +121,9 @@ class Pipeline:
         if item.error:
             return Reading(item, error=item.error, fault="access")
         try:
-            data = read_image(os.path.join(self.folder, item.path) if self.folder else item.path, item.named)
+            data = read_image(
+                os.path.join(self.folder, item.path) if self.folder else item.path, item.named
+            )
             if data is None:
                 return Reading(item)
             digest = digest_of(data, item.eyes)

@@ -78,7 +78,9 @@ def fit_patch(counts: Array, people: Array, ridge: float = 10) -> tuple[Array, A
     return axes, scales[0]
 
 
-def fit_metric(reduced: Array, people: Array, dimensions: int, jobs: int, ridge: float = 1, power: float = 0.5) -> Array:
+def fit_metric(
+    reduced: Array, people: Array, dimensions: int, jobs: int, ridge: float = 1, power: float = 0.5
+) -> Array:
     """The axes on which centred rows tell people apart."""
     within, means, sizes = _scatter(reduced, people, jobs)
     enough = len(sizes) > 2 * dimensions
@@ -87,7 +89,9 @@ def fit_metric(reduced: Array, people: Array, dimensions: int, jobs: int, ridge:
     return axes / variances ** (power / 2)  # type: ignore[no-any-return]
 
 
-def fit(counts: Array, people: Array, rows: Array, planes: list[Plane], dimensions: int, jobs: int) -> Arrays:
+def fit(
+    counts: Array, people: Array, rows: Array, planes: list[Plane], dimensions: int, jobs: int
+) -> Arrays:
     """Learn from those `rows` of N x D counts."""
     people = people[rows]
     # People with very many photos would otherwise have the first stage to themselves.
@@ -109,7 +113,9 @@ def fit(counts: Array, people: Array, rows: Array, planes: list[Plane], dimensio
     flat -= mean
     flat /= np.sqrt(np.vecdot(flat, flat))[:, None] / 100 + np.float32(1e-30)
     (metric,) = thread_map(partial(fit_metric, flat, people, dimensions), [jobs], 1)
-    metric, metric_scales = _to_bytes(np.pad(metric, ((0, 0), (0, dimensions - metric.shape[1]))), 0)
+    metric, metric_scales = _to_bytes(
+        np.pad(metric, ((0, 0), (0, dimensions - metric.shape[1]))), 0
+    )
     return {
         "patches": np.concatenate(axes),
         "patch_scales": np.concatenate(scales),

@@ -22,8 +22,14 @@ def _font_file(text: str) -> str | None:
     if not shutil.which("fc-list"):
         return None
     pattern = ":scalable=true:charset=" + " ".join(f"{ord(letter):x}" for letter in set(text))
-    listing = subprocess.run(["fc-list", "-f", "%{file}\n", pattern], capture_output=True, text=True, check=False)
-    return min(listing.stdout.splitlines(), key=lambda file: ("Sans" not in file, len(file), file), default=None)
+    listing = subprocess.run(
+        ["fc-list", "-f", "%{file}\n", pattern], capture_output=True, text=True, check=False
+    )
+    return min(
+        listing.stdout.splitlines(),
+        key=lambda file: ("Sans" not in file, len(file), file),
+        default=None,
+    )
 
 
 def _lettering(name: str, size: int) -> tuple[str, ImageFont.FreeTypeFont | ImageFont.ImageFont]:

@@ -43,7 +43,9 @@ def _face(pipeline: Pipeline, item: Item) -> dict[str, Any]:
     return {"picture": picture, "label": item.label, "path": item.path}
 
 
-def write_evaluation(path: PathLike, evaluation: Evaluation, protocol: Protocol, pipelines: Sequence[Pipeline]) -> None:
+def write_evaluation(
+    path: PathLike, evaluation: Evaluation, protocol: Protocol, pipelines: Sequence[Pipeline]
+) -> None:
     results = evaluation.results
     methods = [
         {
@@ -60,7 +62,14 @@ def write_evaluation(path: PathLike, evaluation: Evaluation, protocol: Protocol,
     charts |= {"ROC": plots.roc(results), "DET": plots.det(results)}
     charts |= {f"Distances of {result.name}": plots.histograms(result) for result in results}
     figures = tables.figures(evaluation)
-    _write(path, "evaluation.html", evaluation=evaluation, figures=figures, charts=charts, methods=methods)
+    _write(
+        path,
+        "evaluation.html",
+        evaluation=evaluation,
+        figures=figures,
+        charts=charts,
+        methods=methods,
+    )
 
 
 def write_study(path: PathLike, study: "Study") -> None:
@@ -70,7 +79,8 @@ def write_study(path: PathLike, study: "Study") -> None:
         charts[factor] = plots.effect(factor, study.response, {"": study.means(factor)}, span)
     for first, second in study.interactions():
         lines = {
-            f"{second} {level}": study.means(first, {second: level}) for level in study.means(second)
+            f"{second} {level}": study.means(first, {second: level})
+            for level in study.means(second)
         }
         charts[f"{first} by {second}"] = plots.effect(first, study.response, lines, span)
     _write(path, "study.html", study=study, charts=charts, best=as_yaml(study.best).splitlines())

@@ -66,7 +66,9 @@ def det(results: Sequence[Result]) -> str:
     for result in results:
         axes.plot(*map(_probit, result.scores.curve()), label=_plain(result.name))
     sizes = len(results[0].scores.impostor), len(results[0].scores.genuine)
-    for axis, limit, size in zip((axes.xaxis, axes.yaxis), (axes.set_xlim, axes.set_ylim), sizes, strict=True):
+    for axis, limit, size in zip(
+        (axes.xaxis, axes.yaxis), (axes.set_xlim, axes.set_ylim), sizes, strict=True
+    ):
         axis.set_ticks(_probit(_TICKS), [f"{100 * tick:g}" for tick in _TICKS])
         limit(_probit(min(max(1 / size, _TICKS[0]), 0.05)), _probit(_TICKS[-1]))
     return _finished(axes)
@@ -85,7 +87,9 @@ def histograms(result: Result) -> str:
     return _finished(axes)
 
 
-def effect(factor: str, response: str, lines: Mapping[str, Mapping[str, float]], span: tuple[float, float]) -> str:
+def effect(
+    factor: str, response: str, lines: Mapping[str, Mapping[str, float]], span: tuple[float, float]
+) -> str:
     """Each line has the mean response at each level of `factor`."""
     axes = _axes(f"Effect of {factor}", factor, f"Mean {response}")
     levels = list(dict.fromkeys(level for means in lines.values() for level in means))

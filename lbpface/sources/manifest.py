@@ -141,6 +141,8 @@ def read_manifest(manifest: str) -> Iterator[Item]:
             if not row["path"]:
                 raise ValueError("the path is empty")
             eyes = _eyes([row.get(title, "") for title in _EYES])
-            yield Item(_locate(folder, row["path"]), clean_label(row.get("label", "")) or None, eyes)
+            yield Item(
+                _locate(folder, row["path"]), clean_label(row.get("label", "")) or None, eyes
+            )
     except (ValueError, csv.Error) as error:
         raise UsageError(f"{manifest}, line {line}: {error}") from error

@@ -59,7 +59,9 @@ class Sync:
         self._fresh = gallery.is_empty()
         self._pending = 0
 
-    def run(self, sources: list[str], labeller: Labeller, pipeline: Pipeline, pruning: bool, force: bool) -> None:
+    def run(
+        self, sources: list[str], labeller: Labeller, pipeline: Pipeline, pruning: bool, force: bool
+    ) -> None:
         found = survey(sources, labeller, self._ledger, self._worklist)
         self._pending, listed = self._worklist.compare()
         unusable = self._worklist.without_template()

@@ -1,0 +1,5 @@
+# Local Directional Pattern: the three strongest Kirsch responses
+# Jabid, Kabir and Chae (2010). The grid and resolution are our choice.
+operator: ldp
+grid: 8x8
+resolution: 96x112

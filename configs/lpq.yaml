@@ -1,0 +1,6 @@
+# Local Phase Quantisation: tolerant of blur
+# Ojansivu and Heikkila (2008), from secondary sources, without decorrelation. The sizes are our choice.
+operator: lpq
+grid: 6x6
+resolution: 96x112
+window: 7

@@ -1,0 +1,10 @@
+# Uniform LBP on three levels of a Gaussian pyramid
+# Named as related work by Cao et al. (2012), unverified. The grids and resolution are our choice.
+operator: ulbp
+P: 8
+R: 1
+resolution: 96x112
+descriptors:
+  - {level: 0, grid: 8x8}
+  - {level: 1, grid: 6x6}
+  - {level: 2, grid: 4x4}

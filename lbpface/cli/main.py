@@ -1,0 +1,114 @@
+"""The `lbpface` command: its group, its exit codes, and the set-up of its process."""
+
+import contextlib
+import gc
+import os
+import signal
+import sys
+from typing import Any, NoReturn
+
+import click
+
+from lbpface.cli import gallery, recognition, research
+from lbpface.cli.console import complain
+from lbpface.cli.options import example
+from lbpface.errors import OPENCV_ADVICE, LbpfaceError
+
+_EXIT_CODES = """\b
+Exit codes:
+  0  done; "unknown" and "no_face" are answers
+  1  failed
+  2  bad usage or config
+  3  finished, but some inputs failed
+  4  a requested check was not met (verify, --require)
+  5  the gallery is busy
+  6  pruning was refused
+"""
+
+
+def _explained(error: Exception) -> tuple[str, int]:
+    if isinstance(error, LbpfaceError):
+        return str(error), error.exit_code
+    if isinstance(error, OSError):
+        return f"{error.filename or 'input or output'}: {error.strerror or error}", 1
+    if isinstance(error, MemoryError):
+        return "there is not enough memory for this; try fewer --jobs or a smaller config", 1
+    if isinstance(error, ImportError | AttributeError) and any(
+        name in str(error) for name in ("cv2", "libGL", "libg")
+    ):
+        return f"OpenCV cannot be loaded ({error}); {OPENCV_ADVICE}", 1
+    raise error
+
+
+class _Group(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            ctx.exit(128 + signal.SIGPIPE)
+        except KeyboardInterrupt:
+            ctx.exit(128 + signal.SIGINT)
+        except Exception as error:
+            message, code = _explained(error)
+            complain(message)
+            ctx.exit(code)
+
+
+@click.group(
+    "lbpface",
+    cls=_Group,
+    commands=[
+        recognition.enroll,
+        recognition.match,
+        recognition.verify,
+        recognition.extract,
+        gallery.gallery,
+        research.evaluate,
+        research.sweep,
+        research.train,
+        research.correspond,
+        research.presets,
+    ],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    epilog=f"{example('enroll staff.db photos/', 'match staff.db new.jpg')}\n\n{_EXIT_CODES}",
+)
+@click.version_option(package_name="lbpface")
+def cli() -> None:
+    """Face recognition with Local Binary Patterns and their relatives."""
+
+
+def _set_up_streams() -> None:
+    """Codecs write straight to descriptor 2, so our own messages go by another way."""
+    with open(os.devnull, "w") as nowhere:
+        with contextlib.suppress(OSError):
+            sys.stderr = open(os.dup(2), "w", 1, errors="backslashreplace")  # noqa: SIM115
+            os.dup2(nowhere.fileno(), 2)
+    if sys.stdout:
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
+
+
+def _terminate(number: int, _: object) -> NoReturn:
+    raise SystemExit(128 + number)
+
+
+def main() -> NoReturn:
+    # Work is shared out by our own workers; the libraries' threads would only fight them.
+    os.environ.update(OPENBLAS_NUM_THREADS="1", OPENCV_FOR_THREADS_NUM="1", OMP_NUM_THREADS="1")
+    _set_up_streams()
+    signal.signal(signal.SIGTERM, _terminate)
+    gc.set_threshold(50_000)
+    code = 0
+    try:
+        cli(prog_name="lbpface")
+    except SystemExit as stop:
+        code = int(stop.code or 0)
+    if "distributed" in sys.modules or "matplotlib" in sys.modules:
+        sys.exit(code)  # These have things to tidy at exit.
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        with contextlib.suppress(OSError):
+            stream.flush()
+    # Everything is closed, and taking numpy and OpenCV apart is a tenth of a small job.
+    os._exit(code)
