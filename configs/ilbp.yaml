@@ -1,5 +1,5 @@
 # Improved LBP: nine pixels against their mean
-# Jin, Liu, Lu and Tong (2004), unverified. The grid and resolution are our choice.
+# Jin et al. (2004), unverified. The grid and resolution are our choice.
 operator: ilbp
 grid: 6x6
 resolution: 96x112

@@ -1,5 +1,5 @@
 # Multi-block LBP: the square operator on block means
-# Liao et al. (2007), unverified. `window` is the side of a block; the sizes are our choice.
+# Zhang, Liao et al. (2007), unverified. `window` is the side of a block; the sizes are our choice.
 operator: mblbp
 grid: 6x6
 resolution: 96x112

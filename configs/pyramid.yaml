@@ -1,5 +1,5 @@
 # Uniform LBP on three levels of a Gaussian pyramid
-# Named as related work by Cao et al. (2012), unverified. The grids and resolution are our choice.
+# Wang et al. (2009), unverified. The grids and resolution are our choice.
 operator: ulbp
 P: 8
 R: 1

@@ -26,6 +26,7 @@ VERTICES = [
     151, 168, 195, 4, 2, 0, 17, 152,
 ]  # fmt: skip
 VARIANTS = 12
+TURNED = 4
 STARTS = 3
 RIDGE = 3e-4
 
@@ -75,6 +76,28 @@ def mean_shape(photos, meshes):
     return (mean - mean[MIRROR].conj()) / 2
 
 
+def turn(photo, relief, mesh, rng):
+    """The head turned further to the side that it faces, as few of the photos show it."""
+    points, depth = points_of(mesh), -mesh[VERTICES, 2]
+    facing = np.arctan2(mesh[454, 2] - mesh[234, 2], mesh[454, 0] - mesh[234, 0])
+    angle = np.copysign(rng.uniform(0, max(np.radians(55) - abs(facing), 0)), facing)
+    middle, axis, columns = points.real.mean(), depth.mean(), np.arange(photo.shape[1])
+
+    def moved(x, height):
+        return middle + (x - middle) * np.cos(angle) + (height - axis) * np.sin(angle)
+
+    # What is nearer the camera hides whatever it moves across.
+    ahead = moved(columns, relief)
+    if angle > 0:
+        ahead = np.maximum.accumulate(ahead, axis=1)
+    else:
+        ahead = np.minimum.accumulate(ahead[:, ::-1], axis=1)[:, ::-1]
+    across = np.array([np.interp(columns, row, columns) for row in ahead], np.float32)
+    down = np.indices(photo.shape, np.float32)[0]
+    photo, relief = (cv2.remap(each, across, down, cv2.INTER_LINEAR) for each in (photo, relief))
+    return photo, relief, moved(points.real, depth) + 1j * points.imag
+
+
 def spoil(photo, relief, truth, rng):
     """A photo as another camera, lamp or cropping tool might have made it."""
     if rng.random() < 0.4:
@@ -97,9 +120,11 @@ def spoil(photo, relief, truth, rng):
 def variants(index):
     """Spoilt copies of one photo, each with its true points."""
     rng = np.random.default_rng([1, index])
-    photo, mesh = shared["photos"][index][25:225, 25:225], shared["meshes"][index] - 25
+    photo, mesh = shared["photos"][index][25:225, 25:225].copy(), shared["meshes"][index] - 25
     relief = relief_of(mesh, photo.shape)
-    return [spoil(photo, relief, points_of(mesh), rng) for _ in range(VARIANTS)]
+    views = [(photo, relief, points_of(mesh))] * VARIANTS
+    views += [turn(photo, relief, mesh, rng) for _ in range(TURNED)]
+    return [spoil(*view, rng) for view in views]
 
 
 def false_hits(index):
