@@ -3,6 +3,6 @@
 # Pooling the other codes in one bin is our choice.
 operator: eldp
 grid: 8x8
-resolution: 96x112
-signed: true
+resolution: 92x112
+signed: false
 dominant: 16

@@ -2,4 +2,4 @@
 # Jin et al. (2004), unverified. The grid and resolution are our choice.
 operator: ilbp
 grid: 6x6
-resolution: 96x112
+resolution: 92x112

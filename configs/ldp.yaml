@@ -2,4 +2,4 @@
 # Jabid, Kabir and Chae (2010). The grid and resolution are our choice.
 operator: ldp
 grid: 8x8
-resolution: 96x112
+resolution: 92x112

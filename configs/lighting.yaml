@@ -3,7 +3,7 @@
 operator: poem
 P: 6
 R: 4
-grid: 10x12
+grid: 15x15
 resolution: 105x120
 window: 5
 tolerance: 0.2

@@ -2,5 +2,5 @@
 # Ojansivu and Heikkila (2008), from secondary sources, without decorrelation. The sizes are our choice.
 operator: lpq
 grid: 6x6
-resolution: 96x112
+resolution: 92x112
 window: 7

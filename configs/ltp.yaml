@@ -4,5 +4,5 @@ operator: ltp
 P: 8
 R: 2
 grid: 8x8
-resolution: 96x112
+resolution: 92x112
 tolerance: 5

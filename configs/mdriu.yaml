@@ -4,5 +4,5 @@ operator: mdriu
 P: 16
 R: 2
 grid: 8x8
-resolution: 96x112
+resolution: 92x112
 split: 4

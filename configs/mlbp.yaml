@@ -3,7 +3,7 @@
 operator: lbp
 P: 8
 grid: 6x6
-resolution: 96x112
+resolution: 92x112
 descriptors:
   - {R: 1}
   - {R: 3}

@@ -3,7 +3,7 @@
 operator: ulbp
 P: 8
 R: 1
-resolution: 96x112
+resolution: 92x112
 descriptors:
   - {level: 0, grid: 8x8}
   - {level: 1, grid: 6x6}

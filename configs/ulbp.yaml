@@ -4,4 +4,4 @@ operator: ulbp
 P: 8
 R: 2
 grid: 8x8
-resolution: 96x112
+resolution: 92x112

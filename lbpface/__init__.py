@@ -83,7 +83,8 @@ _HOMES = {
     "commands.enroll": "Enrolment enroll",
     "commands.evaluate": "evaluate",
     "commands.extract": "Extraction extract",
-    "commands.manage": "GalleryInfo gallery_check gallery_info gallery_list gallery_reindex gallery_remove gallery_rename",
+    "commands.manage": "GalleryInfo gallery_check gallery_info gallery_list gallery_reindex"
+    " gallery_remove gallery_rename",
     "commands.match": "Match Matcher match",
     "commands.migrate": "gallery_export gallery_import",
     "commands.presets": "presets",

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, TypeAlias
 
+import numpy as np
 from numpy.typing import NDArray
 
 Array: TypeAlias = NDArray[Any]
@@ -17,3 +18,11 @@ def slices(count: int, size: int) -> list[slice]:
     """Cut range(count) into pieces of at most `size`, and at least 1."""
     size = max(size, 1)
     return [slice(start, min(start + size, count)) for start in range(0, count, size)]
+
+
+def places_within(groups: Array) -> Array:
+    """For each element, how many of the same value come before it."""
+    order = np.argsort(groups, kind="stable")
+    places = np.empty(len(groups), int)
+    places[order] = np.arange(len(groups)) - np.searchsorted(groups[order], groups[order])
+    return places

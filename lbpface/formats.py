@@ -13,10 +13,10 @@ _SIGNATURES = re.compile(
     rb"|(?P<HEIF>....ftyp(?:hei[cxms]|hev[cxms]|mif1|msf1))",
     re.DOTALL,
 )
-_EXTENSIONS = frozenset(
-    ".jpg .jpeg .jpe .jfif .mpo .png .gif .webp .avif .heic .heif .hif .tif .tiff .bmp"
-    " .pgm .ppm .pbm .pnm".split()
-)
+_EXTENSIONS = frozenset({
+    ".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".gif", ".webp", ".avif", ".heic", ".heif",
+    ".hif", ".tif", ".tiff", ".bmp", ".pgm", ".ppm", ".pbm", ".pnm",
+})  # fmt: skip
 RAW_EXTENSIONS = (".cr2", ".nef", ".nrw", ".arw", ".sr2", ".dng", ".pef", ".srw", ".3fr", ".erf")
 """Camera raw files look like TIFF, but all that a TIFF reader finds in them is a thumbnail."""
 

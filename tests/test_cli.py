@@ -18,7 +18,8 @@ import lbpface
 
 
 def test_help_imports_neither_numpy_nor_cv2():
-    code = "import sys, lbpface.cli.main as m; m.cli(['--help'], standalone_mode=False); print(list(sys.modules))"
+    code = "import sys, lbpface.cli.main as m; m.cli(['--help'], standalone_mode=False)"
+    code += "; print(list(sys.modules))"
     output = subprocess.run(
         [sys.executable, "-c", code], capture_output=True, text=True, check=True
     ).stdout

@@ -3,6 +3,7 @@ from pathlib import Path
 import pytest
 
 import lbpface
+from lbpface.pipeline.priors import with_prior
 
 CLEAN = "operator: ulbp\nP: 8\nR: 1.5\ngrid: 7x7\nresolution: 130x150\n"
 
@@ -89,10 +90,17 @@ def test_a_printed_config_reads_back_the_same(name):
 
 
 def test_a_prior_does_not_outlive_the_settings_that_it_was_measured_for():
-    assert lbpface.load_config("ulbp", {"fpir": 0.1}, cropped=True).prior
-    assert lbpface.load_config("ulbp", {"grid": "2x2"}).prior is None
+    assert with_prior(lbpface.load_config("ulbp", {"fpir": 0.1}, cropped=True)).prior
+    assert lbpface.load_config("dlib", {"distance": "cosine"}).prior is None
     Path("c.yaml").write_text(lbpface.as_yaml(lbpface.load_config("ulbp")).replace("P: 8", "P: 4"))
-    assert lbpface.load_config("c.yaml").prior is None
+    assert with_prior(lbpface.load_config("c.yaml")).prior is None
+
+
+@pytest.mark.parametrize("cropped", [False, True])
+def test_each_preset_with_a_fixed_scale_has_a_prior(cropped):
+    configs = {p.name: lbpface.load_config(p.name, cropped=cropped) for p in lbpface.presets()}
+    lacking = {name for name, config in configs.items() if not with_prior(config).prior}
+    assert lacking == {"eigenfaces", "eldp-dominant", "fisherfaces", "opencv", "wpca-poem"}
 
 
 def test_the_shipped_model_refuses_other_features(orl):

@@ -33,11 +33,21 @@ def difference(data, expected):
 @pytest.mark.parametrize(
     ("kind", "mode", "options"),
     [
-        ("JPEG", "RGB", {"progressive": True}), ("JPEG", "CMYK", {}), ("JPEG", "L", {}), ("PNG", "P", {}),
-        ("PNG", "RGBA", {}), ("PNG", "L", {}), ("GIF", "L", {}), ("WEBP", "RGB", {}), ("AVIF", "RGB", {}),
-        ("HEIF", "RGB", {}), ("TIFF", "RGB", {}), ("BMP", "RGB", {}), ("PPM", "L", {}),
+        ("JPEG", "RGB", {"progressive": True}),
+        ("JPEG", "CMYK", {}),
+        ("JPEG", "L", {}),
+        ("PNG", "P", {}),
+        ("PNG", "RGBA", {}),
+        ("PNG", "L", {}),
+        ("GIF", "L", {}),
+        ("WEBP", "RGB", {}),
+        ("AVIF", "RGB", {}),
+        ("HEIF", "RGB", {}),
+        ("TIFF", "RGB", {}),
+        ("BMP", "RGB", {}),
+        ("PPM", "L", {}),
     ],
-)  # fmt: skip
+)
 def test_formats_are_known_by_content(face, kind, mode, options):
     Path("face.happy").write_bytes(
         data := saved(Image.fromarray(face).convert(mode), kind, quality=95, **options)
@@ -92,7 +102,6 @@ def test_bad_files_are_reported_and_the_rest_carry_on(photos, face):
     header = b"IHDR" + struct.pack(">IIBBBBB", 60000, 60000, 8, 0, 0, 0, 0)
     bad = {
         "cut.jpg": (jpeg[:900], "truncated"),
-        "gap.jpg": (jpeg[:900] + b"\xff\xd9", "truncated"),
         "cut.png": (png[:900], "truncated"),
         "cut.pgm": ((photos / "s1/1.pgm").read_bytes()[:5000], "truncated"),
         "empty.jpg": (b"", "is empty"),

@@ -244,17 +244,33 @@ def test_cells_begin_at_the_floor_of_their_share(codes, across, down):
 @pytest.mark.parametrize(
     ("preset", "changes", "length"),
     [
-        ("ahonen", {}, 2891), ("ahonen-orl", {}, 2187), ("opencv", {}, 16384), ("poem", {}, 9900),
-        ("mlbp", {"grid": "1x1"}, 768), ("staggered-mlbp", {"grid": "1x1"}, 768),
-        ("lbp", {"grid": "7x8"}, 14336), ("lbp", {"grid": "7x8", "P": 16}, 3670016), ("lbp", {"grid": "14x16"}, 57344),
-        ("ulbp", {"grid": "7x8"}, 3304), ("ulbp", {"grid": "7x8", "P": 16}, 13608), ("ulbp", {"grid": "14x16"}, 13216),
-        ("riu", {"grid": "7x8"}, 560), ("riu", {"grid": "7x8", "P": 16}, 1008), ("riu", {"grid": "14x16"}, 2240),
-        ("mdriu", {"grid": "1x1", "P": 8, "split": 2}, 12), ("mdriu", {"grid": "1x1", "P": 16, "split": 2}, 20),
-        ("mdriu", {"grid": "1x1", "P": 16, "split": 4}, 24), ("ldp", {"grid": "1x1"}, 56), ("eldp", {"grid": "1x1"}, 56),
-        ("ilbp", {"grid": "1x1"}, 511), ("cslbp", {"grid": "1x1"}, 16), ("ltp", {"grid": "1x1"}, 118),
-        ("lpq", {"grid": "1x1"}, 256), ("lgbp", {"grid": "1x1"}, 40 * 59),
+        ("ahonen", {}, 2891),
+        ("ahonen-orl", {}, 2187),
+        ("opencv", {}, 16384),
+        ("poem", {}, 9900),
+        ("mlbp", {"grid": "1x1"}, 768),
+        ("staggered-mlbp", {"grid": "1x1"}, 768),
+        ("lbp", {"grid": "7x8"}, 14336),
+        ("lbp", {"grid": "7x8", "P": 16}, 3670016),
+        ("lbp", {"grid": "14x16"}, 57344),
+        ("ulbp", {"grid": "7x8"}, 3304),
+        ("ulbp", {"grid": "7x8", "P": 16}, 13608),
+        ("ulbp", {"grid": "14x16"}, 13216),
+        ("riu", {"grid": "7x8"}, 560),
+        ("riu", {"grid": "7x8", "P": 16}, 1008),
+        ("riu", {"grid": "14x16"}, 2240),
+        ("mdriu", {"grid": "1x1", "P": 8, "split": 2}, 12),
+        ("mdriu", {"grid": "1x1", "P": 16, "split": 2}, 20),
+        ("mdriu", {"grid": "1x1", "P": 16, "split": 4}, 24),
+        ("ldp", {"grid": "1x1"}, 56),
+        ("eldp", {"grid": "1x1"}, 56),
+        ("ilbp", {"grid": "1x1"}, 511),
+        ("cslbp", {"grid": "1x1"}, 16),
+        ("ltp", {"grid": "1x1"}, 118),
+        ("lpq", {"grid": "1x1"}, 256),
+        ("lgbp", {"grid": "1x1"}, 40 * 59),
     ],
-)  # fmt: skip
+)
 def test_feature_lengths(orl, preset, changes, length):
     lbpface.extract(
         orl / "s1/1.pgm", "f.npz", config=preset, overrides=changes, cropped=True, jobs=1

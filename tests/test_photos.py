@@ -93,7 +93,8 @@ def test_eye_positions_choose_the_face(orl):
 
 def test_pictures_without_a_face_name_nobody(staff):
     os.mkdir("p")
-    for name in "brick grass gravel coffee coins horse moon page rocket text chelsea checkerboard hubble_deep_field".split():  # noqa: SIM905
+    names = ["brick", "grass", "gravel", "coffee", "coins", "horse", "moon", "page", "rocket"]
+    for name in [*names, "text", "chelsea", "checkerboard", "hubble_deep_field"]:
         Image.fromarray(getattr(skimage.data, name)()).save(f"p/{name}.png")
     assert {face["status"] for face in run_json("match", staff, "p")} == {"no_face"}
 

@@ -83,7 +83,7 @@ class Console:
             if sys.stdout.isatty():
                 self.clear()
             if self.format == "csv":
-                writer.writerows([row] * (count == 1) + [map(csv_cell, row.values())])  # type: ignore[list-item]
+                writer.writerows([row] * (count == 1) + [map(csv_cell, row.values())])
             elif self.format == "jsonl":
                 sys.stdout.write(f"{as_json(row)}\n")
             else:

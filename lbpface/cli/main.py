@@ -82,10 +82,9 @@ def cli() -> None:
 
 def _set_up_streams() -> None:
     """Codecs write straight to descriptor 2, so our own messages go by another way."""
-    with open(os.devnull, "w") as nowhere:
-        with contextlib.suppress(OSError):
-            sys.stderr = open(os.dup(2), "w", 1, errors="backslashreplace")  # noqa: SIM115
-            os.dup2(nowhere.fileno(), 2)
+    with open(os.devnull, "w") as nowhere, contextlib.suppress(OSError):
+        sys.stderr = open(os.dup(2), "w", 1, errors="backslashreplace")  # noqa: SIM115
+        os.dup2(nowhere.fileno(), 2)
     if sys.stdout:
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
 

@@ -139,7 +139,7 @@ def match(console: Console, probes: tuple[str, ...], annotate: str | None, **giv
 @options.settings()
 @options.jobs
 @reporting
-def verify(console: Console, **given: Any) -> int:
+def verify(console: Console, jobs: int | None, **given: Any) -> int:
     """Say whether two photos show the same person. Exits 4 if they do not."""
     verdict = lbpface.verify(**given)
     if verdict.threshold is None:

@@ -56,10 +56,8 @@ def evaluate(console: Console, **given: Any) -> int:
     for first, second, beats, ties in evaluation.comparisons if console.format == "table" else ():
         print(cell_text(f"P({first} beats {second}) = {beats:.3f}, with {ties:.3f} tied"))
     if duplicates := results[0].duplicates:
-        pairs = counted(len(duplicates), "pair")
-        console.say(
-            f"Note: {pairs} of identical images fell on both sides, such as {' = '.join(duplicates[0])}."
-        )
+        pairs, first = counted(len(duplicates), "pair"), " = ".join(duplicates[0])
+        console.say(f"Note: {pairs} of identical images fell on both sides, such as {first}.")
     for result in results:
         for note in result.notes:
             console.say(f"Note on {result.name}: {note}.")
@@ -111,7 +109,7 @@ def sweep(console: Console, vary: dict[str, str], **given: Any) -> int:
     console.result({name: getattr(study, name) for name in tables}, study.anova)
     impossible = len(study.runs) - len(study.possible)
     console.say(
-        f"{len(study.runs)} runs, {impossible} impossible. See report.html and best.yaml in {given['output']}."
+        f"{len(study.runs)} runs, {impossible} impossible. See {given['output']}/report.html."
     )
     return code
 
@@ -135,7 +133,7 @@ def train(console: Console, **given: Any) -> int:
         counts = {"images": result.images, "people": result.people, "failed": len(result.failures)}
         console.result(counts | {"prior": result.prior})
     console.say(
-        f"Trained on {result.images:,} images of {result.people:,} people; use it as -c {given['output']}"
+        f"Trained on {result.images:,} images of {result.people:,} people. Give the model to -c."
     )
     return code
 

@@ -61,7 +61,7 @@ def _load(path: str) -> Pyramid:
 
 
 def _level(picture: Pyramid) -> int:
-    return ((max(picture.width, picture.height) - 1) // _SEARCHED_SIDE).bit_length()
+    return picture.level_within(_SEARCHED_SIDE)
 
 
 def _features(picture: Pyramid) -> tuple[Array, Array]:
@@ -133,7 +133,9 @@ def correspond(
             ):
                 homography, inliers = found.tolist(), mask.ravel() > 0
     rows = np.c_[points[kept], others[nearest], distances].round(4).tolist()
-    matches = [PointMatch(*row, inlier) for row, inlier in zip(rows, inliers.tolist(), strict=True)]
+    matches = [
+        PointMatch._make([*row, inlier]) for row, inlier in zip(rows, inliers.tolist(), strict=True)
+    ]
     matches.sort(key=lambda match: match.distance)
     if output:
         save_picture(output, _drawn(pictures, matches))

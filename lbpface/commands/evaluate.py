@@ -8,7 +8,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Unpack
+from typing import Unpack, cast
 
 import msgspec
 import numpy as np
@@ -111,7 +111,8 @@ def evaluate(
 
     With several configs, each gets a file of its own for `scores`, such as scores.ulbp.csv.
     """
-    configs = list(config or [None]) if isinstance(config, list | tuple) else [config]
+    several = isinstance(config, Sequence) and not isinstance(config, str)
+    configs = cast(Sequence[ConfigLike], config if several else [config]) or [None]
     required = [
         requirements.parse(text, bool(pairs))
         for text in ([require] if isinstance(require, str) else require)

@@ -162,8 +162,8 @@ def gallery_reindex(
             if result.removed and not force:
                 cause = ": ".join(result.failures[0]) if result.failures else "it was imported"
                 raise LbpfaceError(
-                    f"{path}: {counted(result.removed, 'image')} could not be read again ({cause}); "
-                    "nothing was changed. To go on without them, add --force"
+                    f"{path}: {counted(result.removed, 'image')} could not be read again "
+                    f"({cause}); nothing was changed. To go on without them, add --force"
                 )
             refresh(new, runner.cores)
             result.people, result.images = new.count("people"), new.count("templates")

@@ -114,7 +114,7 @@ class Matcher:
         pipeline = self._pipeline
         for batch in _batches(pipeline.run(stream(paths, Labeller()), self._runner, "Matching")):
             for reading, matches in self._answer(batch, pipeline):
-                if folder and not matches[0].status == "error":
+                if folder and matches[0].status != "error":
                     matches += _annotate(folder, reading, matches)
                 yield from matches
 
@@ -125,7 +125,7 @@ class Matcher:
                 self._load(store)
             if used is not self._pipeline:
                 batch = self._pipeline.read([reading.item for reading in batch])
-            head, index, threshold, _ = self._ready
+            head, index, threshold = self._ready.head, self._ready.index, self.threshold
             rows = [reading.templates for reading in batch if reading.templates is not None]
             found = index.nearest(head.searchable(np.concatenate(rows)), self._top) if rows else []
             labels = store.labels({person for row in found for _, person in row})

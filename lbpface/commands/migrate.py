@@ -102,7 +102,7 @@ def gallery_import(
     wait: float = 0,
     jobs: int | None = None,
 ) -> Enrolment:
-    """Add a model's people. A new gallery takes crops, and the model's threshold, as OpenCV does."""
+    """Add a model's people. Like OpenCV, a new gallery takes crops and the model's threshold."""
     path, result = os.fspath(gallery), Enrolment()
     check_writable(path)
     settings, images, names = _read(os.fspath(model), _extension(os.fspath(model)))

@@ -4,6 +4,7 @@ import contextlib
 import math
 import os
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import msgspec
@@ -20,6 +21,7 @@ from lbpface.gallery.store import FITTED, Gallery
 from lbpface.pipeline import calibration
 from lbpface.pipeline.model import gather_arrays
 from lbpface.pipeline.pipeline import Pipeline
+from lbpface.pipeline.priors import with_prior
 from lbpface.pipeline.settings import check, load_config
 from lbpface.projection import head as heads
 from lbpface.search.nearest import Index
@@ -78,7 +80,7 @@ def settings_for(gallery: Gallery, request: Request) -> Config:
 
 def new_pipeline(request: Request) -> tuple[Pipeline, dict[str, Any]]:
     """The pipeline of a new gallery, and the settings to store in it."""
-    pipeline = Pipeline.of(config := load_config(*request))
+    pipeline = Pipeline.of(config := with_prior(load_config(*request)))
     pipeline.locator  # noqa: B018  # A missing extra or model shows before any file is made.
     projected = config.model and config.projection in heads.PROJECTIONS
     axes = pipeline.arrays.get("metric", pipeline.arrays.get("axes"))
@@ -146,7 +148,8 @@ def for_editing(path: str, wait: float) -> Iterator[Gallery]:
         yield gallery
 
 
-class Searchable(NamedTuple):
+@dataclass(frozen=True)
+class Searchable:
     head: heads.Head
     index: Index
     threshold: float | None

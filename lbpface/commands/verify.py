@@ -2,14 +2,15 @@
 
 import os
 from dataclasses import dataclass
-from typing import Any, Literal, Unpack
+from typing import Any, Literal
 
 from lbpface.commands.opening import fixed_threshold
 from lbpface.config.load import ConfigLike, Overrides, name_of
 from lbpface.errors import ImageError, NoFaceError, UsageError
 from lbpface.files import PathLike
-from lbpface.parallel.runner import Runner, RunOptions
+from lbpface.parallel.runner import Runner
 from lbpface.pipeline.pipeline import Pipeline
+from lbpface.pipeline.priors import with_prior
 from lbpface.pipeline.settings import load_config
 from lbpface.projection.head import fits_on_gallery
 from lbpface.sources.item import Item
@@ -34,12 +35,11 @@ def verify(
     config: ConfigLike = None,
     overrides: Overrides = None,
     cropped: bool = False,
-    **run: Unpack[RunOptions],
 ) -> Verdict:
     """Compare the main face of each photo."""
     if threshold is not None:
         overrides = {**(overrides or {}), "threshold": threshold}
-    settings = load_config(config, overrides, cropped)
+    settings = with_prior(load_config(config, overrides, cropped))
     if fits_on_gallery(settings):
         raise UsageError(
             f"{name_of(config)}: has a stage to fit, and two photos are too few; make a model "
@@ -47,7 +47,7 @@ def verify(
         )
     pipeline, templates = Pipeline.of(settings), []
     items = iter([Item(os.fspath(first)), Item(os.fspath(second))])
-    for reading in filter(None, pipeline.run(items, Runner(**{**run, "jobs": 1}))):
+    for reading in filter(None, pipeline.run(items, Runner(jobs=1))):
         if reading.templates is None:
             kind = NoFaceError if reading.fault == "no_face" else ImageError
             raise kind(f"{reading.item.path}: {reading.error}")

@@ -29,7 +29,7 @@ class Descriptor(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_field
     window: Annotated[int, Meta(ge=1, le=31)] = 7
     tolerance: Annotated[float, Meta(ge=0, le=255)] = 0.0
     orientations: Annotated[int, Meta(ge=1, le=16)] = 3
-    signed: bool = True
+    signed: bool = False
     lighting: tuple[str, ...] = ()
     level: Annotated[int, Meta(ge=0, le=6)] = 0
     zoom: Annotated[float, Meta(ge=0.1, le=1)] = 1.0

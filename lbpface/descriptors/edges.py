@@ -40,7 +40,7 @@ def poem(faces: Array, spec: Descriptor) -> Iterator[Array]:
     for magnitudes in _oriented_magnitudes(faces, spec.orientations):
         near = Neighbourhood(window_sums(magnitudes, spec.window, cv2.CV_32F), spec.R)
         bar = near.centre + np.float32(spec.tolerance)
-        bits = (near.sample(*offset) > bar for offset in offsets_of(spec)[::-1])  # noqa: B023
+        bits = (near.sample(*offset) > bar for offset in offsets_of(spec)[::-1])
         yield uniform_codes(near, bits, spec.P)
 
 

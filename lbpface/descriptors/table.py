@@ -7,7 +7,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from lbpface.arrays import Array
+from lbpface.arrays import Array, slices
 from lbpface.config.schema import Config, Descriptor
 from lbpface.descriptors import binary, edges, frequency, histograms
 from lbpface.descriptors.mappings import uniform_bins
@@ -162,8 +162,7 @@ def _describe_batch(faces: Array, points: Array | None, config: Config) -> Array
 
 def describe(faces: Array, points: Array | None, config: Config) -> Array:
     """N x D whole-number features of N x H x W aligned faces, and their N x L landmarks."""
-    step = max(_BATCH_PIXELS // (faces[0].size * (1 + config.mirror)), 1)
-    return np.concatenate([
-        _describe_batch(faces[at : at + step], None if points is None else points[at : at + step], config)
-        for at in range(0, len(faces), step)
-    ])  # fmt: skip
+    parts = slices(len(faces), _BATCH_PIXELS // (faces[0].size * (1 + config.mirror)))
+    return np.concatenate(
+        [_describe_batch(faces[at], None if points is None else points[at], config) for at in parts]
+    )

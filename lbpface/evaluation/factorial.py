@@ -23,10 +23,11 @@ from lbpface.pipeline.pipeline import Pipeline
 from lbpface.sources.item import Failure, Item
 
 Outcome = dict[str, Any]
+Way = tuple[object, ...]
 _SHARED_BYTES = 1 << 28
 
 
-def _finding(config: Config) -> tuple[object, ...]:
+def _finding(config: Config) -> Way:
     """The settings that decide where a face is."""
     marked = config.align == "landmarks"
     return (
@@ -38,7 +39,7 @@ def _finding(config: Config) -> tuple[object, ...]:
     )
 
 
-def _cutting(config: Config) -> tuple[object, ...]:
+def _cutting(config: Config) -> Way:
     return *_finding(config), config.align, config.eyes, config.resolution
 
 
@@ -55,13 +56,13 @@ class _Cutter:
         locators = [pipeline.locator for pipeline in self.pipelines]
         try:
             data = read_image(item.path) or b""
-            pictures = {kind: kind.decode(data) for kind in set(map(type, locators))}
+            pictures = {decode: decode(data) for decode in {each.decode for each in locators}}
         except (OSError, ImageError) as error:
             return b"", [str(error)] * len(locators)
         found: dict[object, Fit | str | None] = {}
         faces: list[Face | str] = []
         for locator in locators:
-            picture, key = pictures[type(locator)], _finding(locator.config)
+            picture, key = pictures[locator.decode], _finding(locator.config)
             if key not in found:
                 try:
                     found[key] = locator.find(picture, item.eyes, "central")[0]
@@ -77,7 +78,7 @@ class Factorial:
     pipelines: list[Pipeline]
     protocol: Protocol
     digests: list[bytes]
-    faces: dict[object, list[Face | str]]
+    faces: dict[Way, list[Face | str]]
 
     @classmethod
     def prepare(cls, pipelines: list[Pipeline], protocol: Protocol, runner: Runner) -> "Factorial":
@@ -90,7 +91,7 @@ class Factorial:
         by_way = dict(zip(ways, map(list, zip(*faces, strict=True)), strict=True))
         return cls(pipelines, protocol, list(digests), by_way)
 
-    def failures(self, way: object) -> list[Failure]:
+    def failures(self, way: Way) -> list[Failure]:
         faces = zip(self.protocol.items, self.faces[way], strict=True)
         return [Failure(item.path, face) for item, face in faces if isinstance(face, str)]
 

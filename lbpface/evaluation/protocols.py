@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lbpface.arrays import Array
+from lbpface.arrays import Array, places_within
 from lbpface.errors import UsageError
 from lbpface.files import PathLike, read_text
 from lbpface.formats import is_image
@@ -88,7 +88,7 @@ def random_splits(items: list[Item], per_person: int, trials: int, seed: int) ->
     if per_person < 1 or not 1 <= trials <= MAX_TRIALS:
         raise UsageError(f"--per-person must be 1 or more, and --trials 1 to {MAX_TRIALS:,}")
     protocol = Protocol(
-        f"{counted(trials, 'random trial')}, each enrolling {counted(per_person, 'image')} a person",
+        f"{counted(trials, 'random trial')}, enrolling {counted(per_person, 'image')} a person",
         items,
         seed,
     )
@@ -97,8 +97,7 @@ def random_splits(items: list[Item], per_person: int, trials: int, seed: int) ->
         raise UsageError(
             f"--per-person {per_person} leaves no probes: nobody has over {most} images"
         )
-    ordered = np.sort(people)
-    chosen = np.arange(len(people)) - np.searchsorted(ordered, ordered) < per_person
+    chosen = places_within(np.sort(people)) < per_person
     for _ in range(trials):
         order = np.lexsort((rng.random(len(people)), people)).astype(np.int32)
         protocol.splits.append(Split(order[chosen], np.sort(order[~chosen])))

@@ -94,7 +94,10 @@ class Result:
         fmr, fnmr = self.scores.curve()
         return {
             "method": self.name,
-            **{name: self.figure(name) for name in ("rank1", "accuracy", "eer", "auc", "probes", "failed")},
+            **{
+                name: self.figure(name)
+                for name in ("rank1", "accuracy", "eer", "auc", "probes", "failed")
+            },
             "trials": len(self.hits),
             "sd": self.spread,
             "genuine": len(self.scores.genuine),
@@ -107,7 +110,7 @@ class Result:
             "duplicates": self.duplicates,
             "failures": [failure._asdict() for failure in self.failures],
             "config": self.config.as_dict(),
-        }  # fmt: skip
+        }
 
 
 class Comparison(NamedTuple):

@@ -66,7 +66,8 @@ class Study:
     def _design(self, terms: Sequence[Term]) -> tuple[Array, list[Term]]:
         """Independent columns, and each one's term. Impossible runs can leave a column spare."""
         parts = [(term, self._columns(term)) for term in [(), *terms]]
-        design, owners = np.empty((len(self.possible), 0)), []
+        design = np.empty((len(self.possible), 0))
+        owners: list[Term] = []
         for term, columns in parts:
             rest = columns - design @ np.linalg.lstsq(design, columns)[0] if owners else columns
             _, triangle, order = linalg.qr(rest, mode="economic", pivoting=True)

@@ -16,7 +16,7 @@ def spoil(face: Face, relief: Array, rng: np.random.Generator) -> Face:
     pixels, size = face.pixels, (face.pixels.shape[1], face.pixels.shape[0])
     box = framed_box(size)
     if rng.random() < 0.75:
-        step = len(relief) / RELIEF_SPAN / box.width
+        step: complex = len(relief) / RELIEF_SPAN / box.width
         origin = (len(relief) - 1) * (0.5 + 0.5j) - step * box.centre
         heights = Pyramid(relief).warp(step, origin, size) * np.float32(box.width)
         pixels = relight(pixels, cv2.GaussianBlur(heights, (0, 0), 1), rng)

@@ -88,7 +88,7 @@ def _hits(picture: Pyramid, width: float, view: View) -> list[Box]:
 
 
 def scan(picture: Pyramid, width: float, views: Iterable[View]) -> list[Candidate]:
-    """Candidates of one width, each the average of the hits on it. The best supported come first."""
+    """Candidates of one width, each the average of the hits on it. Best supported first."""
     groups: list[list[Box]] = []
     for hit in (hit for view in views for hit in _hits(picture, width, view)):
         for members in groups:

@@ -20,7 +20,8 @@ PAIRED = (
     "nose_wing", "mouth_corner", "lip_upper", "lip_lower", "cheek", "ear", "jaw", "chin_side",
 )  # fmt: skip
 MIDLINE = (
-    "forehead", "nose_root", "nose_bridge", "nose_tip", "nose_base", "lip_top", "lip_bottom", "chin",
+    "forehead", "nose_root", "nose_bridge", "nose_tip", "nose_base", "lip_top", "lip_bottom",
+    "chin",
 )  # fmt: skip
 """Points come in this order: PAIRED on the picture's left, PAIRED on its right, MIDLINE."""
 _SIDE = len(PAIRED)
@@ -54,7 +55,7 @@ def eyes_of(points: Array) -> Array:
 @cache
 def _cell_offsets(size: int, cell: int) -> Array:
     steps = np.array([-cell, 0, cell])
-    return (steps[:, None] * size + steps).ravel()
+    return np.ravel(steps[:, None] * size + steps)
 
 
 def describe(

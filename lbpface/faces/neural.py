@@ -59,7 +59,7 @@ class DlibLocator(Locator):
 
     def _detect(self, picture: Pyramid, every: bool) -> list[Fit]:
         longest = max(picture.width, picture.height)
-        level = ((longest - 1) // _SEARCHED_SIDE).bit_length()
+        level = picture.level_within(_SEARCHED_SIDE)
         detector = _models(self.config.dlib_models)[1]
         found = detector(picture.level(level), int(longest <= _DOUBLED_UP_TO))
         corners = ((box.left(), box.top(), box.right(), box.bottom()) for box in found)

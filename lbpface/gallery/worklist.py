@@ -76,7 +76,7 @@ class Worklist:
         query = "SELECT rowid, * FROM pending WHERE rowid > ? AND NOT done ORDER BY rowid LIMIT ?"
         last = 0
         while rows := self._db.execute(query, (last, _PAGE)).fetchall():
-            for last, path, source, stamp, given, eyes, named, digest, _ in rows:  # noqa: B020
+            for last, path, source, stamp, given, eyes, named, digest, _ in rows:
                 entry = Entry(os.fsdecode(path), source, stamp, given, eyes, None, None)
                 yield last, Pending(entry, bool(named), digest)
 

@@ -5,7 +5,7 @@ import warnings
 
 import cv2
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, UnidentifiedImageError
 
 from lbpface.arrays import Array
 from lbpface.errors import ImageError
@@ -47,8 +47,8 @@ def _eight_bit(image: Image.Image, data: bytes) -> Image.Image:
     if image.mode[0] in "IF":
         return _shallow(np.asarray(image))
     if image.mode == "LAB":
-        return image.getchannel("L")
-    if image.mode == "RGB" and image.format in ("PNG", "TIFF") and not any(
+        return image.convert("RGB")
+    if image.mode == "RGB" and image.format in ("PNG", "TIFF", "PPM") and not any(
         count for band in np.reshape(image.histogram(), (3, 256)) for count in band[64:]
     ):  # fmt: skip
         # Pillow keeps only the high byte of 16-bit colour, where little of 12 bits is left.
@@ -80,6 +80,6 @@ def decode(
         raise
     except Exception as error:
         # Each of Pillow's decoders has its own ways to fail on a broken file.
-        detail = "" if isinstance(error, Image.UnidentifiedImageError) else f": {error}".rstrip()
+        detail = "" if isinstance(error, UnidentifiedImageError) else f": {error}".rstrip()
         raise ImageError(f"is a truncated or damaged {kind} file{detail}") from error
     return pixels, shrink.bit_length() - 1, full

@@ -38,6 +38,10 @@ class Pyramid:
                 self._levels[k] = cv2.resize(even, (width, height), interpolation=cv2.INTER_AREA)
         return self._levels[k]
 
+    def level_within(self, side: int) -> int:
+        """The first level that is at most `side` pixels each way."""
+        return int((max(self.width, self.height) - 1) // side).bit_length()
+
     def warp(self, step: complex, origin: complex, size: tuple[int, int]) -> Array:
         """Cut out a turned, scaled window of `size` = (width, height), replicating edges.
 

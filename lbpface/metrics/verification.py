@@ -38,7 +38,7 @@ class Scores:
         """The mean of FMR and FNMR at the threshold where they are closest."""
         near = []
         for side in (self.genuine, self.impostor):
-            at = bisect.bisect_left(side, 0, key=lambda value: np.subtract(*self.rates(value)))
+            at = bisect.bisect_left(side, 0.0, key=lambda t: float(np.subtract(*self.rates(t))))
             near.append(side[max(at - 1, 0) : at + 1])
         fmr, fnmr = self.rates(np.sort(np.concatenate(near))[::-1])
         best = np.abs(fmr - fnmr).round(12).argmin()

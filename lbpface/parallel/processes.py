@@ -39,6 +39,7 @@ def _serve(function: Callable[[Any], Any], pipe: Connection) -> None:
     with single_threaded, contextlib.suppress(EOFError, ConnectionError):
         while True:
             task = pipe.recv()
+            outcome: tuple[Any, Exception | None]
             try:
                 outcome = function(task), None
             except Exception as error:

@@ -19,6 +19,7 @@ MOST_PROBES = 1000
 FEWEST_PEOPLE = 6
 """With no prior, a gallery of fewer people has no threshold."""
 PRIOR_FMR = 0.001
+_TAIL, _DOUBT, _CAUTION, _SPREAD, _HALF_TRUST = 60, 8, 2, 0.15, 3
 
 
 class Strangers(NamedTuple):
@@ -67,20 +68,43 @@ def held_out(
     return _strangers(index, asked, people[probes], len(np.unique(people[enrolled])))
 
 
-def _deviate(share: float) -> float:
-    return NormalDist().inv_cdf(share)
+_deviate = NormalDist().inv_cdf
 
 
-def tail(strangers: Strangers, fmr: float) -> float:
-    """The distance that this share of comparisons with a person falls under."""
-    raise NotImplementedError
+def tail(strangers: Strangers, fmr: float, spread: float | None = None) -> float | None:
+    """The distance that this share of comparisons with one person falls under.
 
-
-def threshold_of(
-    strangers: Strangers, people: int, config: Config, flattered: bool
-) -> float | None:
-    return config.prior
+    The nearest distances are fitted by the tail of a normal distribution. Where few people leave
+    its `spread` in doubt, that is drawn toward the one given.
+    """
+    probes, compared = len(strangers.distances), strangers.compared
+    # The same photo under two names says nothing about strangers.
+    nearest = np.sort(strangers.distances[strangers.distances > 1e-6])
+    nearest = nearest[: max(_TAIL, probes // 5, round(5 * fmr * probes * compared))]
+    if not len(nearest):
+        return None
+    z = np.array([_deviate((rank + 0.5) / (probes * compared)) for rank in range(len(nearest))])
+    slope = np.polyfit(z, nearest, 1)[0] if len(nearest) > 2 else spread or 0
+    if spread:
+        slope += (spread - slope) * _DOUBT / (_DOUBT + compared)
+    return max(float(nearest.mean() + slope * (_deviate(fmr) - z.mean())), 0)
 
 
 def prior_of(strangers: Strangers) -> float | None:
-    return 0.5
+    return tail(strangers, PRIOR_FMR / _CAUTION) or None
+
+
+def threshold_of(strangers: Strangers, people: int, config: Config, capped: bool) -> float | None:
+    """The threshold for a gallery of so many people; if `capped`, no laxer than the prior's."""
+    fmr = -math.expm1(math.log1p(-config.fpir) / people)
+    if not config.prior:
+        enough = strangers.compared + 1 >= FEWEST_PEOPLE and not capped
+        return tail(strangers, fmr / (1 + _DOUBT / people)) if enough else None
+    spread = _SPREAD * config.prior
+    prior = max(config.prior + spread * (_deviate(fmr) - _deviate(PRIOR_FMR)), 0)
+    measured = tail(strangers, fmr, spread)
+    if measured is None:
+        return prior
+    trust = (people - 1) ** 2 / ((people - 1) ** 2 + _HALF_TRUST**2)
+    blend = prior + trust * (measured - prior)
+    return min(blend, prior) if capped else blend

@@ -23,7 +23,7 @@ class Dataset(NamedTuple):
     def with_copies(self, images: Array) -> Array:
         """The rows of those of `images` that are usable, and of their copies."""
         starts = np.arange(0, len(self.rows), len(self.usable))
-        return (starts[:, None] + images[self.usable[images]]).ravel()  # type: ignore[no-any-return]
+        return (starts[:, None] + images[self.usable[images]]).ravel()
 
 
 def gather(readings: Iterable[Reading | None], count: int) -> Dataset:

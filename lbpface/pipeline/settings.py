@@ -47,7 +47,7 @@ def _check_descriptor(spec: Descriptor, config: Config) -> None:
     match spec.operator:
         case "mdriu":
             _require(
-                spec.P % spec.split == 0 and spec.P >= 2 * spec.split,
+                spec.P % spec.split == 0 and 2 * spec.split <= spec.P,
                 f"P {spec.P} cannot be split into {spec.split} equal rings of 2 points or more",
             )
         case "cslbp":
@@ -101,7 +101,7 @@ def _check_head(config: Config) -> None:
     elif config.projection not in ("none", "root"):
         _require(
             width * config.dimensions <= MAX_AXES,
-            f"{config.dimensions} axes of {width:,} values are past the limit of {MAX_AXES:,} in all",
+            f"{config.dimensions} axes of {width:,} values are past the limit of {MAX_AXES:,}",
         )
     _require(not config.augment or config.align == "landmarks", "augment needs align: landmarks")
 

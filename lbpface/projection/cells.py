@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from lbpface.arrays import Array
+from lbpface.arrays import Array, places_within
 from lbpface.descriptors.table import Plane
 from lbpface.search.distances import DISTANCES
 
@@ -35,11 +35,12 @@ def learn_weights(counts: Array, people: Array, planes: list[Plane]) -> Array:
     """A weight for each cell, from how well it names people alone (Ahonen et al. 2004)."""
     across, down = planes[0].grid
     _, which, sizes = np.unique(people, return_inverse=True, return_counts=True)
-    order = np.argsort(which, kind="stable")
-    place = np.arange(len(order)) - np.searchsorted(which[order], which[order])
+    first = places_within(which) == 0
     # Each person's first image is the gallery, and the others are probes.
-    gallery = order[place == 0][np.argsort(sizes < 2, kind="stable")][:_WEIGHT_SAMPLE]
-    probes = order[(place > 0) & np.isin(which[order], which[gallery])]
+    gallery = np.flatnonzero(first)[np.argsort(sizes[which[first]] < 2, kind="stable")][
+        :_WEIGHT_SAMPLE
+    ]
+    probes = np.flatnonzero(~first & np.isin(which, which[gallery]))
     probes = probes[:: -(-len(probes) // _WEIGHT_SAMPLE) or 1]
     rates = np.zeros(across * down)
     for cell in range(across * down if len(probes) else 0):

@@ -6,19 +6,20 @@ depend on its batch, the number of cores or the BLAS.
 """
 
 from collections.abc import Iterator
-from functools import partial
 
 import cv2
 import numpy as np
 
-from lbpface.arrays import Array, Arrays, slices
+from lbpface.arrays import Array, Arrays, places_within
 from lbpface.descriptors.table import Plane
-from lbpface.parallel.threads import thread_map
-from lbpface.projection.subspace import discriminants, person_means
+from lbpface.parallel.threads import single_threaded, thread_map
+from lbpface.projection.subspace import discriminants, ridged, scatter
 
-PER_PATCH = 48
+PER_PATCH = 32
 MOST_PATCHES = 256
-_PATCH_SAMPLE = 8000
+_MANY_PEOPLE, _MOST_ROWS_A_PERSON = 500, 80
+_STRESS = 0.1
+"""Each final axis is weighted by this power of its variance, in favour of the telling ones."""
 _ROOTS = np.round(8 * np.sqrt(np.arange(256))).astype(np.float32)
 _EXACT = 2**24
 
@@ -35,7 +36,7 @@ def patches(planes: list[Plane]) -> Iterator[slice]:
 def _roots(counts: Array) -> Array:
     if counts.dtype == np.uint8:
         return cv2.LUT(counts, _ROOTS)
-    return np.round(8 * np.sqrt(counts, dtype=np.float32))  # type: ignore[no-any-return]
+    return np.round(8 * np.sqrt(counts, dtype=np.float32))
 
 
 def _to_bytes(array: Array, axis: int) -> tuple[Array, Array]:
@@ -44,78 +45,55 @@ def _to_bytes(array: Array, axis: int) -> tuple[Array, Array]:
     return np.round(array / scales).astype(np.int8), scales
 
 
-def _scatter(rows: Array, people: Array, jobs: int = 1) -> tuple[Array, Array, Array]:
-    """The covariance within people; and each person's mean row and number of rows."""
-    means, sizes, which = person_means(rows, people)
-
-    def square(part: slice) -> Array:
-        residuals = rows[part] - means[which[part]]
-        return residuals.T @ residuals  # type: ignore[no-any-return]
-
-    within = np.zeros((rows.shape[1],) * 2, np.float32)
-    parts = slices(len(rows), 4096)
-    for group in slices(len(parts), 2):
-        for product in thread_map(square, parts[group], jobs):
-            within += product
-    return within / max(len(rows) - len(sizes), 1), means, sizes
-
-
-def _ridge(within: Array, share: float) -> Array:
-    """Add a share of the mean variance; more where there are few samples for the dimensions."""
-    within.flat[:: len(within) + 1] += share * np.trace(within) / len(within) + 1e-6
-    return within
-
-
-def fit_patch(counts: Array, people: Array, ridge: float = 10) -> tuple[Array, Array]:
+def _fit_patch(counts: Array, people: Array) -> tuple[Array, Array]:
     """One patch's axes as bytes, and their scales."""
     rows = _roots(counts)
     rows -= rows.mean(axis=0)
-    within, means, sizes = _scatter(rows, people)
-    spread = means * np.sqrt(sizes, dtype=np.float32)[:, None] if len(sizes) > 500 else rows
-    axes, _ = discriminants(_ridge(within, ridge), spread, PER_PATCH)
-    axes = np.pad(axes, ((0, 0), (0, PER_PATCH - axes.shape[1])))
+    axes = _telling_axes(rows, people, PER_PATCH, 0.5)[0]
     axes, scales = _to_bytes(axes / (np.linalg.norm(axes, axis=0) + np.float32(1e-30)), 0)
     return axes, scales[0]
 
 
-def fit_metric(
-    reduced: Array, people: Array, dimensions: int, jobs: int, ridge: float = 1, power: float = 0.5
-) -> Array:
-    """The axes on which centred rows tell people apart."""
-    within, means, sizes = _scatter(reduced, people, jobs)
-    enough = len(sizes) > 2 * dimensions
-    spread = means * (sizes[:, None] ** 0.25).astype(np.float32) if enough else reduced
-    axes, variances = discriminants(_ridge(within, ridge), spread, dimensions)
-    return axes / variances ** (power / 2)  # type: ignore[no-any-return]
+def _telling_axes(
+    rows: Array, people: Array, count: int, emphasis: float, jobs: int = 1
+) -> tuple[Array, Array]:
+    """The axes on which centred rows tell people apart, and the variance along each.
+
+    A person counts as their number of rows to the power 2 * `emphasis`.
+    """
+    within, means, sizes = scatter(rows, people, jobs)
+    # A few people's means would give too few axes, and ones that suit nobody else.
+    enough = len(sizes) > _MANY_PEOPLE
+    spread = means * (sizes[:, None] ** emphasis).astype(np.float32) if enough else rows
+    axes, variances = discriminants(ridged(within, 1), spread, count)
+    spare = count - len(variances)
+    return np.pad(axes, ((0, 0), (0, spare))), np.pad(variances, (0, spare))
 
 
 def fit(
     counts: Array, people: Array, rows: Array, planes: list[Plane], dimensions: int, jobs: int
 ) -> Arrays:
     """Learn from those `rows` of N x D counts."""
-    people = people[rows]
-    # People with very many photos would otherwise have the first stage to themselves.
-    order = np.argsort(people, kind="stable")
-    turn = np.arange(len(order)) - np.searchsorted(people[order], people[order])
-    sample = np.sort(order[turn < 12])[:: max(np.sum(turn < 12) // (4 * _PATCH_SAMPLE), 1)]
-    columns = list(patches(planes))
+    # A few much-photographed people would otherwise decide what varies within a person.
+    rows = rows[np.random.default_rng(0).permutation(len(rows))]
+    rows = np.sort(rows[places_within(people[rows]) < _MOST_ROWS_A_PERSON])
+    people, columns = people[rows], list(patches(planes))
     reduced = np.empty((len(rows), len(columns), PER_PATCH), np.float32)
 
     def first_stage(index: int) -> tuple[Array, Array]:
         patch = counts[rows, columns[index]]
-        axes, scales = fit_patch(patch[sample], people[sample])
+        axes, scales = _fit_patch(patch, people)
         reduced[:, index] = _roots(patch) @ axes.astype(np.float32) * scales
         return axes, scales
 
-    axes, scales = zip(*thread_map(first_stage, range(len(columns)), jobs), strict=True)
-    flat = reduced.reshape(len(rows), -1)
-    mean = flat.mean(axis=0, dtype=float).astype(np.float32)
-    flat -= mean
-    flat /= np.sqrt(np.vecdot(flat, flat))[:, None] / 100 + np.float32(1e-30)
-    (metric,) = thread_map(partial(fit_metric, flat, people, dimensions), [jobs], 1)
-    metric, metric_scales = _to_bytes(
-        np.pad(metric, ((0, 0), (0, dimensions - metric.shape[1]))), 0
-    )
+    with single_threaded:
+        axes, scales = zip(*thread_map(first_stage, range(len(columns)), jobs), strict=True)
+        flat = reduced.reshape(len(rows), -1)
+        mean = flat.mean(axis=0, dtype=float).astype(np.float32)
+        flat -= mean
+        flat /= np.sqrt(np.vecdot(flat, flat))[:, None] / 100 + np.float32(1e-30)
+        metric, variances = _telling_axes(flat, people, dimensions, 0.25, jobs)
+    metric, metric_scales = _to_bytes(metric * variances**_STRESS, 0)
     return {
         "patches": np.concatenate(axes),
         "patch_scales": np.concatenate(scales),

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from lbpface.arrays import Array
+from lbpface.arrays import Array, places_within, slices
+from lbpface.parallel.threads import thread_map
 
 
 def principal_axes(centred: Array, count: int) -> tuple[Array, Array]:
@@ -20,14 +21,31 @@ def principal_axes(centred: Array, count: int) -> tuple[Array, Array]:
     return axes, (sizes[keep] / rows).astype(np.float32)
 
 
-def person_means(rows: Array, people: Array) -> tuple[Array, Array, Array]:
-    """Each person's mean row and number of rows, and for each row which person's it is."""
+def scatter(rows: Array, people: Array, jobs: int = 1) -> tuple[Array, Array, Array]:
+    """The covariance within people; and each person's mean row and number of rows."""
     _, which, sizes = np.unique(people, return_inverse=True, return_counts=True)
     means = np.zeros((len(sizes), rows.shape[1]), np.float32)
-    for person, row in zip(which, rows, strict=True):
-        means[person] += row
+    places = places_within(which)
+    for place in range(sizes.max()):
+        means[which[places == place]] += rows[places == place]
     means /= sizes[:, None]
-    return means, sizes, which
+
+    def square(part: slice) -> Array:
+        residuals: Array = rows[part] - means[which[part]]
+        return residuals.T @ residuals
+
+    within = np.zeros((rows.shape[1],) * 2, np.float32)
+    parts = slices(len(rows), 4096)
+    for group in slices(len(parts), jobs):
+        for product in thread_map(square, parts[group], jobs):
+            within += product
+    return within / max(len(rows) - len(sizes), 1), means, sizes
+
+
+def ridged(within: Array, share: float) -> Array:
+    """Add a share of the mean variance in every direction, in place."""
+    within.flat[:: len(within) + 1] += share * np.trace(within) / len(within) + 1e-6
+    return within
 
 
 def discriminants(within: Array, spread: Array, count: int) -> tuple[Array, Array]:
@@ -38,7 +56,7 @@ def discriminants(within: Array, spread: Array, count: int) -> tuple[Array, Arra
     """
     inverse = np.linalg.inv(within)
     width = min(count + count // 2 + 8, *spread.shape)
-    axes = np.random.default_rng(0).standard_normal((len(within), width), np.float32)
+    axes: Array = np.random.default_rng(0).standard_normal((len(within), width), np.float32)
     for _ in range(6):
         pulled = spread.T @ (spread @ axes)
         axes = inverse @ pulled

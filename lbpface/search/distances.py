@@ -42,7 +42,8 @@ class Distance:
         def bounds(templates: Array) -> Array:
             parts = slices(len(templates), 2 * CACHE // probes.shape[1])
             exact = np.hstack([self.matrix(probes, values(templates[part])) for part in parts])
-            return exact * np.float32(1 - _SLACK)
+            exact *= np.float32(1 - _SLACK)
+            return exact
 
         return bounds
 
@@ -115,11 +116,11 @@ class Intersection(Distance):
         return self.matrix(probe[None], rows)[0]  # type: ignore[no-any-return]
 
     def matrix(self, probes: Array, rows: Array) -> Array:
-        parts = slices(len(rows), 2 * CACHE // rows.shape[1])
+        tiles = (rows[part] for part in slices(len(rows), 2 * CACHE // rows.shape[1]))
         blocks = [
-            cv2.batchDistance(probes, rows[part], cv2.CV_32F, normType=cv2.NORM_L1, K=len(rows[part]))
-            for part in parts
-        ]  # fmt: skip
+            cv2.batchDistance(probes, tile, cv2.CV_32F, normType=cv2.NORM_L1, K=len(tile))
+            for tile in tiles
+        ]
         # OpenCV hands each row back sorted, with the order that it was in.
         return np.hstack([np.take_along_axis(d, order.argsort(), 1) for d, order in blocks]) / 2
 

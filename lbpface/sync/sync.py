@@ -90,10 +90,17 @@ class Sync:
         """Enrol the files of another gallery. Returns how many of its templates have an heir."""
         sources = {number: self._ledger.source(path) for path, number in old.sources().items()}
         self._worklist.add(
-            (os.fsencode(e.path), sources.get(e.source or 0), stamp_at(e.file), e.given, e.eyes, bool(e.template))
+            (
+                os.fsencode(e.path),
+                sources.get(e.source or 0),
+                stamp_at(e.file),
+                e.given,
+                e.eyes,
+                bool(e.template),
+            )
             for e in old.everything()
             if e.template or os.path.exists(e.file)
-        )  # fmt: skip
+        )
         self._pending = self._worklist.compare()[0]
         self._decode(pipeline)
         heirs = ((entry.template, self._ledger.at(entry.path)) for entry in old.everything())

@@ -1,0 +1,27 @@
+"""The presets' measured priors.
+
+They are kept by settings and not in the presets' files, so that an edited copy of a preset does
+not inherit a distance that is on another scale.
+"""
+
+import hashlib
+import json
+
+from msgspec.structs import replace
+
+from lbpface.config.load import WEIGHTS
+from lbpface.config.schema import DECISION_KEYS, Config
+
+FILE = WEIGHTS / "priors.json"
+
+
+def fingerprint(config: Config) -> str:
+    settings = config.apart_from(Config())
+    for key in (*DECISION_KEYS, "detector", "detector_model"):
+        settings.pop(key, None)
+    return hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()[:12]
+
+
+def with_prior(config: Config) -> Config:
+    known = json.loads(FILE.read_bytes()).get(fingerprint(config), {})
+    return config if config.prior else replace(config, prior=known.get("prior"))
