@@ -1,11 +1,14 @@
-"""Rebuild lbpface/weights from LFW: python scripts/build_weights.py LFW_FOLDER PAIRS.txt
+"""Rebuild lbpface/weights from LFW: python scripts/build_weights.py LFW_FOLDER
 
 The landmark regressor learns only from people who are in none of the pairs, so that
 `evaluate --pairs --refit` stays an honest test. The projection learns from everyone.
-Needs the `dev` extra. MediaPipe goes into a temporary environment of its own.
+Needs the `dev` extra, and the sets of facesets.py for the pairs and the priors.
+MediaPipe goes into a temporary environment of its own.
 """
 
 import argparse
+import itertools
+import json
 import subprocess
 import sys
 import tempfile
@@ -14,9 +17,16 @@ from pathlib import Path
 import cv2
 import numpy as np
 import train_landmarks
+from facesets import DATA, SETS, lamp_angle, templates_of
+
+import lbpface
+from lbpface.config.load import WEIGHTS
+from lbpface.pipeline import priors
+from lbpface.pipeline.calibration import PRIOR_FMR
+from lbpface.pipeline.model import LANDMARKS, read_arrays, save_model
+from lbpface.projection.head import fits_on_gallery
 
 HERE = Path(__file__).parent
-WEIGHTS = HERE.parent / "lbpface/weights"
 
 
 def label(photos, python):
@@ -41,21 +51,52 @@ def build_landmarks(lfw, pairs, python):
 
 
 def build_projection(lfw):
-    import lbpface
-
-    result = lbpface.train(lfw, WEIGHTS / "default.npz", config="default")
+    with tempfile.TemporaryDirectory() as folder:
+        result = lbpface.train(lfw, f"{folder}/model.npz", config="default")
+        arrays = read_arrays(f"{folder}/model.npz")
     print(f"projection: {result.images} photos of {result.people} people")
+    own = {name: array for name, array in arrays.items() if not name.startswith(LANDMARKS)}
+    save_model(WEIGHTS / "default.npz", lbpface.load_config(), own)
+
+
+def closest_strangers(config, items):
+    head, templates, usable, people = templates_of(config, items)
+    templates, people = templates[usable], people[usable]
+    matrix = np.vstack([block for _, block in head.index(templates, people, 2).matrices(templates)])
+    return float(np.quantile(matrix[people[:, None] != people], PRIOR_FMR))
+
+
+def build_priors():
+    """For each preset, the strictest of several single-camera sets' distances at PRIOR_FMR."""
+    well_lit = [item for item in SETS["Yale B"].items() if lamp_angle(item.path) < 12.5]
+    sets = {
+        False: [SETS[name].items() for name in ("ORL", "Yale", "London")],
+        True: [SETS["ORL"].items(), well_lit],
+    }
+    found = {}
+    for preset, cropped in itertools.product(lbpface.presets(), sets):
+        config = lbpface.load_config(preset.name, cropped=cropped)
+        # At native resolution, the scale of distances depends on the size of the images.
+        if config.size and not fits_on_gallery(config):
+            prior = float(f"{min(closest_strangers(config, items) for items in sets[cropped]):.3g}")
+            found[priors.fingerprint(config)] = {
+                "preset": preset.name,
+                "cropped": cropped,
+                "prior": prior,
+            }
+    lines = ",\n".join(f'  "{key}": {json.dumps(value)}' for key, value in found.items())
+    priors.FILE.write_text(f"{{\n{lines}\n}}\n")
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("lfw", type=Path)
-    parser.add_argument("pairs", type=Path)
-    parser.add_argument("--only", choices=["landmarks", "projection"])
+    parser.add_argument("--only", choices=["landmarks", "projection", "priors"])
     parser.add_argument("--mediapipe", metavar="PYTHON", help="a Python that has MediaPipe")
     options = parser.parse_args()
-    WEIGHTS.mkdir(exist_ok=True)
-    if options.only != "projection":
-        build_landmarks(options.lfw, options.pairs, options.mediapipe)
-    if options.only != "landmarks":
+    if options.only in (None, "landmarks"):
+        build_landmarks(options.lfw, DATA / "lfw-lists/pairs.txt", options.mediapipe)
+    if options.only in (None, "projection"):
         build_projection(options.lfw)
+    if options.only in (None, "priors"):
+        build_priors()

@@ -126,7 +126,8 @@ def evaluate(
     pages = import_extra("lbpface.report.pages", "report") if report else None
     pipelines = [_pipeline(load_config(each, overrides, cropped), refit) for each in configs]
     labeller, runner = Labeller(label, label_pattern), Runner(**run)
-    protocol = protocols.choose(source, labeller, probes, pairs, per_person, trials, seed)
+    fitting = any(fits_on_gallery(pipeline.config) for pipeline in pipelines)
+    protocol = protocols.choose(source, labeller, probes, pairs, per_person, trials, seed, fitting)
 
     named = zip(_names(configs), pipelines, strict=True)
     results = [_measure(name, pipeline, protocol, noise, runner) for name, pipeline in named]

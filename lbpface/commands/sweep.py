@@ -22,6 +22,7 @@ from lbpface.files import PathLike, make_folder, write_bytes
 from lbpface.parallel.runner import Runner, RunOptions
 from lbpface.pipeline.pipeline import Pipeline
 from lbpface.pipeline.settings import UnknownNameError, check
+from lbpface.projection.head import fits_on_gallery
 from lbpface.sources.listing import Labeller, Sources
 from lbpface.text import csv_cell
 
@@ -143,9 +144,9 @@ def sweep(
     statistics = import_extra("lbpface.evaluation.statistics", "study")
     pages = import_extra("lbpface.report.pages", "study")
 
-    protocol = protocols.choose(
-        source, Labeller(label, label_pattern), probes, pairs, per_person, trials, seed
-    )
+    labeller = Labeller(label, label_pattern)
+    fitting = any(fits_on_gallery(pipeline.config) for pipeline in pipelines.values())
+    protocol = protocols.choose(source, labeller, probes, pairs, per_person, trials, seed, fitting)
     folder = Path(output)
     if pipelines:
         make_folder(folder)

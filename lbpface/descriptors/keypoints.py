@@ -12,7 +12,16 @@ from lbpface.config.schema import Config
 from lbpface.descriptors.table import describe, feature_count
 from lbpface.images.pyramid import Pyramid
 
-POEM = Config(operator="poem", P=6, R=3, window=3, tolerance=0.2, orientations=4, grid="4x4", lighting=("smooth",))
+POEM = Config(
+    operator="poem",
+    P=6,
+    R=3,
+    window=3,
+    tolerance=0.2,
+    orientations=4,
+    grid="4x4",
+    lighting=("smooth",),
+)
 _PATCH = 40
 _REACH = 8
 """A patch's side, in diameters of its keypoint."""

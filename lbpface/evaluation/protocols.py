@@ -130,8 +130,11 @@ def _pair_rows(path: PathLike) -> tuple[list[int], list[tuple[str, int, str, int
     return header, rows
 
 
-def listed_pairs(items: list[Item], path: PathLike, seed: int) -> Protocol:
-    """LFW's format. Image 4 of a person is the one whose file name ends in that number."""
+def listed_pairs(items: list[Item], path: PathLike, seed: int, fitting: bool) -> Protocol:
+    """LFW's format. Image 4 of a person is the one whose file name ends in that number.
+
+    The images that are in no pair are kept only for `fitting`.
+    """
     header, rows = _pair_rows(path)
     items, known = list(items), {}
     for index, item in enumerate(items):
@@ -144,7 +147,11 @@ def listed_pairs(items: list[Item], path: PathLike, seed: int) -> Protocol:
     for label, which in missing:
         known[label, which] = len(items)
         items.append(Item(f"{label} {which}", label, error="is in the pairs, but not in SOURCE"))
-    first, second = np.array([known[image] for image in wanted]).reshape(-1, 2).T
+    places = np.array([known[image] for image in wanted])
+    if not fitting:
+        kept, places = np.unique(places, return_inverse=True)
+        items = [items[index] for index in kept]
+    first, second = places.reshape(-1, 2).T
     same, order = np.array([a == b for a, _, b, _ in rows]), np.arange(len(rows))
     folded = len(header) == 2 and header[0] > 1
     fold = order // (2 * header[1]) if folded else order % FOLDS
@@ -160,6 +167,7 @@ def choose(
     per_person: int | None,
     trials: int | None,
     seed: int,
+    fitting: bool,
 ) -> Protocol:
     random = per_person is not None or trials is not None
     if (probes is not None) + (pairs is not None) + random > 1:
@@ -170,6 +178,6 @@ def choose(
     if probes is not None:
         return fixed(items, list_images(probes, labeller), seed)
     if pairs is not None:
-        return listed_pairs(items, pairs, seed)
+        return listed_pairs(items, pairs, seed, fitting)
     per_person, trials = 1 if per_person is None else per_person, 10 if trials is None else trials
     return random_splits(items, per_person, trials, seed)
