@@ -47,7 +47,8 @@ def _search(
                 continue
             fit = settle(picture, regressor, box)
             # Several hits in one place are evidence too, and of a kind that the judge lacks.
-            fit = fit._replace(score=fit.score + math.log(votes) - 1)
+            support = 3 * math.log(votes) - 0.5 if views[0].close else math.log(votes) - 1
+            fit = fit._replace(score=fit.score + support)
             rivals = [face for face in faces if face.box.overlaps(fit.box)]
             if fit.score > max((face.score for face in rivals), default=0):
                 faces[:] = [face for face in faces if not face.box.overlaps(fit.box)] + [fit]
@@ -67,6 +68,9 @@ def find(picture: Pyramid, regressor: Regressor, every: bool) -> list[Fit]:
         # The subject may have been missed, and a bystander must not be taken for them.
         large = max(smallest, min(picture.width, picture.height) / 5)
         _search(picture, regressor, cascade.THOROUGH, large, DOMINANCE, faces)
+    if not faces and (fit := in_frame(picture, regressor)).score > SURE:
+        # The cascades miss a face that is cut very tight, or half in shadow.
+        faces.append(fit)
     return faces
 
 

@@ -62,7 +62,7 @@ def duration(seconds):
 
 
 class Inputs:
-    """Folders of real faces, in the current folder. Past the real ones, crops are shifted copies."""
+    """Makes folders of real faces. When those run out, crops are shifted copies."""
 
     def __init__(self, lfw):
         self.orl = DATA / "orl" if (DATA / "orl").is_dir() else ROOT / "demo/orl"

@@ -93,6 +93,6 @@ def streams(inputs):
     return (
         f"{markdown(['Command', '10,000 images', '100,000 images'], rows)}\n\n"
         f"A sync of 100,000 unchanged files takes {duration(ours)}; a bare Python walk that stats "
-        f"them takes {duration(walk)}.\n`evaluate` on 20,000 crops with the default preset peaks at "
-        f"{cost.megabytes:,.0f} MB, and takes {duration(cost.seconds)}."
+        f"them takes {duration(walk)}.\n`evaluate` on 20,000 crops with the default preset "
+        f"peaks at {cost.megabytes:,.0f} MB, and takes {duration(cost.seconds)}."
     )
