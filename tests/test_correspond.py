@@ -1,9 +1,9 @@
 import cv2
-import measure_matching
 import numpy as np
 import pytest
 import skimage.data
 from helpers import grey, run, run_json
+from measure import matching
 
 import lbpface
 
@@ -34,5 +34,5 @@ def test_unrelated_or_blank_pictures_give_no_homography():
 
 @pytest.mark.parametrize("degrees", [20, 45, 135, 180])
 def test_poem_matches_nearly_as_well_as_sift_at_any_rotation(degrees):
-    ours, sift = measure_matching.shares(skimage.data.camera(), degrees=degrees)
+    ours, sift = matching.shares(skimage.data.camera(), degrees=degrees)
     assert ours >= 0.9 * sift > 0.5

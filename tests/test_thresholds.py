@@ -2,36 +2,18 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from facesets import SETS
 from helpers import CROPS, copy_people, run, run_json
+from measure import strangers
 
 import lbpface
-from lbpface.pipeline import calibration
-from lbpface.projection.head import Head
 
 
-@pytest.mark.parametrize(
-    ("folder", "pattern"),
-    [("orl", r"(s\d+)/"), ("yale", r"(subject\d+)"), ("london", r"(\d+)\.jpg")],
-)
-def test_few_strangers_are_named_and_most_of_the_enrolled_are(shared, folder, pattern):
-    lbpface.extract(shared / folder, "f.npz", label_pattern=pattern)
-    saved, config, rng = np.load("f.npz"), lbpface.load_config(), np.random.default_rng(0)
-    templates, (names, who) = saved["features"], np.unique(saved["labels"], return_inverse=True)
-    for size in (3, len(names) // 2):
-        rates = []
-        for _ in range(60):
-            chosen = rng.choice(len(names), size, replace=False)
-            rows = np.array([rng.choice(np.flatnonzero(who == person)) for person in chosen])
-            index = Head(config, {}).index(templates[rows], who[rows], 1)
-            strangers = calibration.among_others(index, np.arange(size), size)
-            threshold = calibration.threshold_of(strangers, size, config, False)
-            distance, person = np.array(index.nearest(templates))[:, 0].T
-            named, known = distance <= threshold, np.isin(who, chosen)
-            others = np.setdiff1d(np.flatnonzero(known), rows)
-            rates.append((named[~known].mean(), (named & (person == who))[others].mean()))
-        false_alarms, hits = np.mean(rates, axis=0)
-        assert false_alarms <= 0.02, size
-        assert hits >= 0.85, size
+@pytest.mark.parametrize("name", ["ORL", "Yale", "London"])
+def test_few_strangers_are_named_and_most_of_the_enrolled_are(shared, name):
+    for (_, photo), (false_alarms, hits) in strangers.rates(SETS[name], 200).items():
+        assert false_alarms <= 0.02
+        assert hits >= (0.85 if photo == "usual" else 0.75)
 
 
 def test_ulbp_names_most_of_orl(orl):
@@ -57,10 +39,10 @@ def test_every_preset_names_the_enrolled_and_few_strangers(orl, name, cropped):
         "g.db", copy_people(orl, Path("p"), range(1, 21), (1, 2, 3)), config=name, cropped=cropped
     )
     known = lbpface.match("g.db", [orl / f"s{n}/4.pgm" for n in range(1, 21)])
-    strangers = lbpface.match("g.db", sorted(orl.glob("s3?/[1-4].pgm")))
+    others = lbpface.match("g.db", sorted(orl.glob("s3?/[1-4].pgm")))
     assert np.mean([face.candidates[0].label == f"s{n}" for n, face in enumerate(known, 1)]) >= 0.6
     assert any(face.label for face in known)
-    assert np.mean([face.status == "match" for face in strangers]) <= 0.1
+    assert np.mean([face.status == "match" for face in others]) <= 0.1
     given = {"config": name, "cropped": cropped, "jobs": 1}
     assert lbpface.extract(["p/s1", "p/s2"], "f.npz", codes="codes", **given).images == 6
     assert lbpface.evaluate("p", per_person=2, trials=2, **given).results[0].rank1 > 0.5

@@ -1,4 +1,4 @@
-"""POEM beside SIFT on the same keypoints, under known changes. A part of results.py."""
+"""POEM beside SIFT on the same keypoints, under known changes."""
 
 import cv2
 import numpy as np
@@ -38,5 +38,7 @@ def shares(picture, degrees=0, zoom=1, blur=0, gamma=1):
 def table():
     pictures = [getattr(skimage.data, name)() for name in PICTURES]
     pictures = [p if p.ndim == 2 else cv2.cvtColor(p, cv2.COLOR_RGB2GRAY) for p in pictures]
-    for name, change in CHANGES.items():
-        yield name, *np.mean([shares(picture, **change) for picture in pictures], axis=0)
+    return [
+        (name, *np.mean([shares(picture, **change) for picture in pictures], axis=0))
+        for name, change in CHANGES.items()
+    ]
