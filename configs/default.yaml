@@ -15,6 +15,7 @@ descriptors:
   - {cell: 7, lighting: [tan-triggs]}
   - {cell: 5, lighting: [retina]}
   - {cell: 8, operator: lpq, window: 7, grid: 3x3}
+  - {cell: 6, operator: poem, P: 6, R: 4, window: 5, tolerance: 0.2, lighting: [tan-triggs]}
 projection: learned
 dimensions: 384
 augment: 1

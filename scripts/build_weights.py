@@ -13,6 +13,7 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from statistics import NormalDist
 
 import cv2
 import numpy as np
@@ -22,11 +23,12 @@ from facesets import DATA, SETS, lamp_angle, templates_of
 import lbpface
 from lbpface.config.load import WEIGHTS
 from lbpface.pipeline import priors
-from lbpface.pipeline.calibration import PRIOR_FMR
+from lbpface.pipeline.calibration import PRIOR_FMR, WIDEST_SPREAD
 from lbpface.pipeline.model import LANDMARKS, read_arrays, save_model
 from lbpface.projection.head import fits_on_gallery
 
 HERE = Path(__file__).parent
+RATES = PRIOR_FMR, 0.01
 
 
 def label(photos, python):
@@ -57,17 +59,18 @@ def build_projection(lfw):
     print(f"projection: {result.images} photos of {result.people} people")
     own = {name: array for name, array in arrays.items() if not name.startswith(LANDMARKS)}
     save_model(WEIGHTS / "default.npz", lbpface.load_config(), own)
+    (WEIGHTS / "default.npz").chmod(0o644)
 
 
 def closest_strangers(config, items):
     head, templates, usable, people = templates_of(config, items)
     templates, people = templates[usable], people[usable]
     matrix = np.vstack([block for _, block in head.index(templates, people, 2).matrices(templates)])
-    return float(np.quantile(matrix[people[:, None] != people], PRIOR_FMR))
+    return np.quantile(matrix[people[:, None] != people], RATES)
 
 
 def build_priors():
-    """For each preset, the strictest of several single-camera sets' distances at PRIOR_FMR."""
+    """For each preset, the strictest of several single-camera sets' distances at RATES."""
     well_lit = [item for item in SETS["Yale B"].items() if lamp_angle(item.path) < 12.5]
     sets = {
         False: [SETS[name].items() for name in ("ORL", "Yale", "London")],
@@ -78,11 +81,13 @@ def build_priors():
         config = lbpface.load_config(preset.name, cropped=cropped)
         # At native resolution, the scale of distances depends on the size of the images.
         if config.size and not fits_on_gallery(config):
-            prior = float(f"{min(closest_strangers(config, items) for items in sets[cropped]):.3g}")
+            prior, lax = np.min([closest_strangers(config, each) for each in sets[cropped]], axis=0)
+            spread = (lax / prior - 1) / np.ptp(list(map(NormalDist().inv_cdf, RATES)))
             found[priors.fingerprint(config)] = {
                 "preset": preset.name,
                 "cropped": cropped,
-                "prior": prior,
+                "prior": float(f"{prior:.3g}"),
+                "spread": round(min(spread, WIDEST_SPREAD), 3),
             }
     lines = ",\n".join(f'  "{key}": {json.dumps(value)}' for key, value in found.items())
     priors.FILE.write_text(f"{{\n{lines}\n}}\n")

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from lbpface.config.parse import build, tidy
-from lbpface.config.schema import PATH_KEYS, Config
+from lbpface.config.schema import DECISION_KEYS, PATH_KEYS, Config
 from lbpface.errors import UsageError, unknown
 from lbpface.files import PathLike, read_text
 
@@ -123,9 +123,9 @@ def read_config(source: ConfigLike, overrides: Overrides = None, cropped: bool =
     try:
         changes = _located(tidy(overrides or {}), "") | ({"cropped": True} if cropped else {})
         # A prior is a distance, and other settings put distances on another scale.
-        kept = (*PATH_KEYS, "cropped", "detector", "threshold", "fpir", "prior")
+        kept = (*PATH_KEYS, "cropped", "detector", *DECISION_KEYS)
         if any(key not in kept and value != values.get(key) for key, value in changes.items()):
-            values["prior"] = None
+            values["prior"] = values["prior_spread"] = None
         return build(values | changes)
     except UsageError as error:
         raise UsageError(f"{name_of(source)}: {error}") from error

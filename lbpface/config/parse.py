@@ -50,7 +50,7 @@ def _flat(value: Any) -> list[Any]:
 
 def _tidy(key: str, value: Any) -> Any:
     absent = value is None or (isinstance(value, str) and value.strip().lower() in _NOTHING)
-    if key in (*PATH_KEYS, "prior") and absent:
+    if key in (*PATH_KEYS, "prior", "prior_spread") and absent:
         return None
     if key in PATH_KEYS:
         return str(value)

@@ -61,6 +61,7 @@ class Config(Descriptor, frozen=True, kw_only=True, forbid_unknown_fields=True):
     distance: str = "chi-square"
     threshold: Annotated[float, Meta(ge=0, le=1e30)] | Literal["auto", "none"] = "auto"
     prior: Annotated[float, Meta(gt=0, le=1e30)] | None = None
+    prior_spread: Fraction | None = None
     fpir: Fraction = 0.01
 
     @property
@@ -96,6 +97,6 @@ class Config(Descriptor, frozen=True, kw_only=True, forbid_unknown_fields=True):
         ]
 
 
-DECISION_KEYS = ("threshold", "prior", "fpir")
+DECISION_KEYS = ("threshold", "prior", "prior_spread", "fpir")
 PATH_KEYS = ("model", "detector_model", "dlib_models")
 """Neither kind of key changes what a template holds."""

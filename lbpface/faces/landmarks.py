@@ -28,7 +28,7 @@ _SIDE = len(PAIRED)
 MIRROR = np.r_[_SIDE : 2 * _SIDE, :_SIDE, 2 * _SIDE : 2 * _SIDE + len(MIDLINE)]
 _INNER = PAIRED.index("ear")
 ONE_SIDE = np.r_[:_INNER, 2 * _SIDE : len(MIRROR)]
-DESCRIBED = np.union1d(ONE_SIDE, MIRROR[ONE_SIDE])
+DESCRIBED = np.array(sorted({*ONE_SIDE, *MIRROR[ONE_SIDE]}))
 """The points that histograms are taken round: those on the outline show too much background."""
 
 

@@ -19,7 +19,14 @@ MOST_PROBES = 1000
 FEWEST_PEOPLE = 6
 """With no prior, a gallery of fewer people has no threshold."""
 PRIOR_FMR = 0.001
-_TAIL, _DOUBT, _CAUTION, _SPREAD, _HALF_TRUST = 60, 8, 2, 0.15, 3
+WIDEST_SPREAD = 0.17
+"""The most that is assumed of strangers' standard deviation, as a share of the prior."""
+_TAIL = 120
+"""The fewest of the nearest distances that the tail is fitted to."""
+_DOUBT = 8
+"""With so many people, a gallery's own spread counts as much as the prior's."""
+_HALF_TRUST = 4
+"""With so many people besides the first, its threshold counts as much as the prior's."""
 
 
 class Strangers(NamedTuple):
@@ -91,7 +98,7 @@ def tail(strangers: Strangers, fmr: float, spread: float | None = None) -> float
 
 
 def prior_of(strangers: Strangers) -> float | None:
-    return tail(strangers, PRIOR_FMR / _CAUTION) or None
+    return tail(strangers, PRIOR_FMR / 2) or None
 
 
 def threshold_of(strangers: Strangers, people: int, config: Config, capped: bool) -> float | None:
@@ -100,8 +107,10 @@ def threshold_of(strangers: Strangers, people: int, config: Config, capped: bool
     if not config.prior:
         enough = strangers.compared + 1 >= FEWEST_PEOPLE and not capped
         return tail(strangers, fmr / (1 + _DOUBT / people)) if enough else None
-    spread = _SPREAD * config.prior
+    spread = (config.prior_spread or WIDEST_SPREAD) * config.prior
     prior = max(config.prior + spread * (_deviate(fmr) - _deviate(PRIOR_FMR)), 0)
+    # A guessed spread may make the prior stricter, but only a measured one laxer.
+    prior = prior if config.prior_spread else min(prior, config.prior)
     measured = tail(strangers, fmr, spread)
     if measured is None:
         return prior

@@ -24,4 +24,6 @@ def fingerprint(config: Config) -> str:
 
 def with_prior(config: Config) -> Config:
     known = json.loads(FILE.read_bytes()).get(fingerprint(config), {})
-    return config if config.prior else replace(config, prior=known.get("prior"))
+    if config.prior or not known:
+        return config
+    return replace(config, prior=known["prior"], prior_spread=known["spread"])

@@ -20,6 +20,9 @@ MOST_PATCHES = 256
 _MANY_PEOPLE, _MOST_ROWS_A_PERSON = 500, 80
 _STRESS = 0.1
 """Each final axis is weighted by this power of its variance, in favour of the telling ones."""
+_LEADING = 10
+"""No axis counts for more than this one. The first few tell of sex, age and skin, which
+strangers share, and would make many of them look close."""
 _ROOTS = np.round(8 * np.sqrt(np.arange(256))).astype(np.float32)
 _EXACT = 2**24
 
@@ -93,7 +96,9 @@ def fit(
         flat -= mean
         flat /= np.sqrt(np.vecdot(flat, flat))[:, None] / 100 + np.float32(1e-30)
         metric, variances = _telling_axes(flat, people, dimensions, 0.25, jobs)
-    metric, metric_scales = _to_bytes(metric * variances**_STRESS, 0)
+    ceiling = np.trim_zeros(variances[: _LEADING + 1])[-1]
+    gains = np.minimum(variances, ceiling) ** (0.5 + _STRESS) / np.sqrt(variances + np.float32(1e-30))
+    metric, metric_scales = _to_bytes(metric * gains, 0)
     return {
         "patches": np.concatenate(axes),
         "patch_scales": np.concatenate(scales),

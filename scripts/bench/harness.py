@@ -94,9 +94,8 @@ class Inputs:
 
     def portrait(self, width, height):
         """A photo enlarged to a phone's size, with grain so that its JPEG is as heavy."""
-        source = cv2.resize(
-            cv2.imread(str(self._paths[1])), (width, width), interpolation=cv2.INTER_CUBIC
-        )
+        small = cv2.imread(str(self._paths[2]))
+        source = cv2.resize(small, (width, width), interpolation=cv2.INTER_CUBIC)
         photo = cv2.copyMakeBorder(source, 0, height - width, 0, 0, cv2.BORDER_REPLICATE)
         grain = np.random.default_rng(0).integers(0, 9, photo.shape, np.uint8)
         cv2.imwrite(
