@@ -2,7 +2,7 @@
 
 The landmark regressor learns only from people who are in none of the pairs, so that
 `evaluate --pairs --refit` stays an honest test. The projection learns from everyone.
-Needs the `dev` extra, and the sets of facesets.py for the pairs and the priors.
+Needs the `dev` extra, dlib with its models, and the sets of facesets.py.
 MediaPipe goes into a temporary environment of its own.
 """
 
@@ -19,6 +19,7 @@ import cv2
 import numpy as np
 import train_landmarks
 from facesets import DATA, SETS, lamp_angle, templates_of
+from measure.accuracy import config_of
 
 import lbpface
 from lbpface.config.load import WEIGHTS
@@ -78,9 +79,9 @@ def build_priors():
     }
     found = {}
     for preset, cropped in itertools.product(lbpface.presets(), sets):
-        config = lbpface.load_config(preset.name, cropped=cropped)
+        config = config_of(preset.name, cropped)
         # At native resolution, the scale of distances depends on the size of the images.
-        if config.size and not fits_on_gallery(config):
+        if (config.size or preset.name == "dlib") and not fits_on_gallery(config):
             prior, lax = np.min([closest_strangers(config, each) for each in sets[cropped]], axis=0)
             spread = (lax / prior - 1) / np.ptp(list(map(NormalDist().inv_cdf, RATES)))
             found[priors.fingerprint(config)] = {

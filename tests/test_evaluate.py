@@ -82,12 +82,12 @@ def test_require_gates_a_job(photos):
 
 def test_methods_meet_the_same_trials(orl):
     result = lbpface.evaluate(
-        orl, config=["ulbp", "riu", "ulbp"], cropped=True, trials=20, scores="s.csv"
+        orl, config=["ulbp", "ldp", "ulbp"], cropped=True, trials=20, scores="s.csv"
     )
     chances = {(first, second): rest for first, second, *rest in result.comparisons}
     assert chances["ulbp-1", "ulbp-3"] == [0, 1]
-    assert chances["ulbp-1", "riu"][0] > 0.9
-    assert sorted(os.listdir()) == ["s.riu.csv", "s.ulbp-1.csv", "s.ulbp-3.csv"]
+    assert chances["ulbp-1", "ldp"][0] > 0.9
+    assert sorted(os.listdir()) == ["s.ldp.csv", "s.ulbp-1.csv", "s.ulbp-3.csv"]
 
 
 def test_noise_is_seeded_and_harms(photos):

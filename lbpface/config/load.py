@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import zipfile
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -77,6 +76,8 @@ def model_file(model: str) -> PathLike:
 
 def model_header(path: PathLike) -> dict[str, Any]:
     """The config that a model was trained with, and its format version."""
+    import zipfile
+
     try:
         with zipfile.ZipFile(path) as archive:
             header: dict[str, Any] = json.loads(archive.read("model.json"))
@@ -88,6 +89,12 @@ def model_header(path: PathLike) -> dict[str, Any]:
     if version > MODEL_VERSION:
         raise UsageError(f"{path}: was written by a newer lbpface; upgrade lbpface")
     return header
+
+
+def _is_model(path: str) -> bool:
+    import zipfile
+
+    return zipfile.is_zipfile(path)
 
 
 def _located(values: dict[str, Any], folder: str) -> dict[str, Any]:
@@ -105,7 +112,7 @@ def _read(source: ConfigLike) -> dict[str, Any]:
         if os.sep in path:
             raise UsageError(f"{path}: no such config file")
         raise UsageError(f"{unknown('preset', path, preset_files())} (nor is it a file)")
-    if os.path.isfile(path) and zipfile.is_zipfile(path):
+    if os.path.isfile(path) and not preset_name(source) and _is_model(path):
         return {**model_header(path)["config"], "model": os.path.abspath(path)}
     text = read_text(path, MAX_BYTES)
     try:

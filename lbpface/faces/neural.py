@@ -1,6 +1,7 @@
 """dlib's detector, 68 landmarks and ResNet descriptor, from a folder of its model files."""
 
 import os
+from collections.abc import Iterable
 from functools import cache
 from typing import Any
 
@@ -8,7 +9,7 @@ import numpy as np
 
 from lbpface.arrays import Array
 from lbpface.errors import UsageError, import_extra
-from lbpface.faces.finder import SURE
+from lbpface.faces.finder import LIKELY, SURE
 from lbpface.faces.geometry import Box, box_at
 from lbpface.faces.landmarks import Fit
 from lbpface.faces.locator import Face, Locator
@@ -17,6 +18,7 @@ from lbpface.images.pyramid import Pyramid
 
 FILES = "shape_predictor_68_face_landmarks.dat", "dlib_face_recognition_resnet_model_v1.dat"
 _DOUBLED_UP_TO, _SEARCHED_SIDE = 1024, 2400
+_LIKELY_SCORE = 0.5
 
 
 def check_folder(folder: str | None) -> None:
@@ -51,29 +53,37 @@ class DlibLocator(Locator):
     def decode(data: bytes) -> Pyramid:
         return Pyramid(decode_colour(data).copy())
 
-    def _fit(self, picture: Pyramid, left: int, top: int, right: int, bottom: int) -> Fit:
+    def _fit(self, picture: Pyramid, edges: Iterable[int], score: float = SURE) -> Fit:
         dlib, _, predictor, _ = _models(self.config.dlib_models)
+        left, top, right, bottom = edges
         shape = predictor(picture.level(0), dlib.rectangle(left, top, right, bottom))
         points = np.array([complex(point.x, point.y) for point in shape.parts()])
-        return Fit(points, Box(complex(left + right, top + bottom) / 2, right - left + 1), SURE)
+        return Fit(points, Box(complex(left + right, top + bottom) / 2, right - left + 1), score)
 
     def _detect(self, picture: Pyramid, every: bool) -> list[Fit]:
-        longest = max(picture.width, picture.height)
-        level = picture.level_within(_SEARCHED_SIDE)
-        detector = _models(self.config.dlib_models)[1]
-        found = detector(picture.level(level), int(longest <= _DOUBLED_UP_TO))
-        corners = ((box.left(), box.top(), box.right(), box.bottom()) for box in found)
-        return [self._fit(picture, *(edge << level for edge in box)) for box in corners]
+        doubled = int(max(picture.width, picture.height) <= _DOUBLED_UP_TO)
+        level, faces = picture.level_within(_SEARCHED_SIDE), []
+        pixels, detector = picture.level(level), _models(self.config.dlib_models)[1]
+        # A face that fills the frame may be found only with a margin round it.
+        for margin in (0, min(pixels.shape[:2]) // 4):
+            padded = np.pad(pixels, ((margin, margin), (margin, margin), (0, 0)), "edge")
+            for box, score, _ in zip(*detector.run(padded, doubled), strict=True):
+                edges = box.left(), box.top(), box.right(), box.bottom()
+                odds = LIKELY * score / _LIKELY_SCORE
+                faces.append(self._fit(picture, (edge - margin << level for edge in edges), odds))
+            if faces:
+                break
+        return faces
 
     def _at_eyes(self, picture: Pyramid, eyes: Array) -> Fit:
         box = box_at(eyes)
         half = 0.45 * box.width * (1 + 1j)
         first, last = box.centre - half, box.centre + half
-        return self._fit(picture, *map(round, (first.real, first.imag, last.real, last.imag)))
+        return self._fit(picture, map(round, (first.real, first.imag, last.real, last.imag)))
 
     def _crop(self, picture: Pyramid) -> Face:
-        face = self._align(picture, self._fit(picture, 0, 0, picture.width - 1, picture.height - 1))
-        return face._replace(box=(0, 0, picture.width, picture.height))
+        fit = self._fit(picture, (0, 0, picture.width - 1, picture.height - 1))
+        return self._align(picture, fit)._replace(box=(0, 0, picture.width, picture.height))
 
     def _align(self, picture: Pyramid, face: Fit) -> Face:
         dlib = _models(self.config.dlib_models)[0]

@@ -4,7 +4,6 @@ Each enrolled image stands in for a stranger, by being searched for among the ot
 """
 
 import math
-from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
@@ -75,7 +74,10 @@ def held_out(
     return _strangers(index, asked, people[probes], len(np.unique(people[enrolled])))
 
 
-_deviate = NormalDist().inv_cdf
+def _deviate(share: float) -> float:
+    from statistics import NormalDist
+
+    return NormalDist().inv_cdf(share)
 
 
 def tail(strangers: Strangers, fmr: float, spread: float | None = None) -> float | None:
@@ -94,7 +96,9 @@ def tail(strangers: Strangers, fmr: float, spread: float | None = None) -> float
     slope = np.polyfit(z, nearest, 1)[0] if len(nearest) > 2 else spread or 0
     if spread:
         slope += (spread - slope) * _DOUBT / (_DOUBT + compared)
-    return max(float(nearest.mean() + slope * (_deviate(fmr) - z.mean())), 0)
+    found, least = float(nearest.mean() + slope * (_deviate(fmr) - z.mean())), float(nearest[0])
+    # Unlike a normal tail, distances end at 0; so past the least one seen, the line bends.
+    return found if found > least else least * math.exp(found / least - 1)
 
 
 def prior_of(strangers: Strangers) -> float | None:
@@ -111,7 +115,8 @@ def threshold_of(strangers: Strangers, people: int, config: Config, capped: bool
     prior = max(config.prior + spread * (_deviate(fmr) - _deviate(PRIOR_FMR)), 0)
     # A guessed spread may make the prior stricter, but only a measured one laxer.
     prior = prior if config.prior_spread else min(prior, config.prior)
-    measured = tail(strangers, fmr, spread)
+    # A small gallery's own tail is too short, so it is drawn toward a generous spread.
+    measured = tail(strangers, fmr, min(1.6 * spread, WIDEST_SPREAD * config.prior))
     if measured is None:
         return prior
     trust = (people - 1) ** 2 / ((people - 1) ** 2 + _HALF_TRUST**2)

@@ -1,7 +1,6 @@
 """Model files, and gathering all the arrays that a config needs. docs/models.md has the format."""
 
 import json
-import zipfile
 
 import numpy as np
 
@@ -20,6 +19,8 @@ _MAX_DETECTOR_BYTES = 64 << 20
 
 
 def save_model(path: PathLike, config: Config, arrays: Arrays) -> None:
+    import zipfile
+
     settings = config.as_dict() | dict.fromkeys(PATH_KEYS) | {"cropped": False, "detector": "haar"}
     with writing(path) as file, zipfile.ZipFile(file, "w") as archive:
         header = json.dumps({"version": MODEL_VERSION, "config": settings})
@@ -30,6 +31,8 @@ def save_model(path: PathLike, config: Config, arrays: Arrays) -> None:
 
 
 def read_arrays(path: PathLike) -> dict[str, Array]:
+    import zipfile
+
     try:
         with np.load(path, allow_pickle=False) as archive:
             return {name: archive[name] for name in archive.files if name != "model.json"}

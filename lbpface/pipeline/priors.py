@@ -17,7 +17,7 @@ FILE = WEIGHTS / "priors.json"
 
 def fingerprint(config: Config) -> str:
     settings = config.apart_from(Config())
-    for key in (*DECISION_KEYS, "detector", "detector_model"):
+    for key in (*DECISION_KEYS, "detector", "detector_model", "dlib_models"):
         settings.pop(key, None)
     return hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()[:12]
 

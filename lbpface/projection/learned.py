@@ -97,7 +97,9 @@ def fit(
         flat /= np.sqrt(np.vecdot(flat, flat))[:, None] / 100 + np.float32(1e-30)
         metric, variances = _telling_axes(flat, people, dimensions, 0.25, jobs)
     ceiling = np.trim_zeros(variances[: _LEADING + 1])[-1]
-    gains = np.minimum(variances, ceiling) ** (0.5 + _STRESS) / np.sqrt(variances + np.float32(1e-30))
+    gains = np.minimum(variances, ceiling) ** (0.5 + _STRESS) / np.sqrt(
+        variances + np.float32(1e-30)
+    )
     metric, metric_scales = _to_bytes(metric * gains, 0)
     return {
         "patches": np.concatenate(axes),
