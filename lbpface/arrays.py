@@ -13,6 +13,10 @@ Arrays: TypeAlias = Mapping[str, Array]
 CACHE = 1 << 16
 """So many float32 values, a few times over, stay in a core's own cache."""
 
+# Once glibc has freed a block this large, it keeps smaller ones for reuse. Otherwise it hands each
+# batch's working arrays back to the kernel, and faulting them in again triples their cost.
+np.empty(30 << 20, np.uint8)
+
 
 def slices(count: int, size: int) -> list[slice]:
     """Cut range(count) into pieces of at most `size`, and at least 1."""

@@ -56,3 +56,12 @@ def test_answers_do_not_depend_on_blocks_batches_or_cores(name, monkeypatch):
     index = index_of(name, rows[20:], people, jobs=2)
     assert index.nearest(rows[:20], 3) == whole
     assert [index.nearest(row[None], 3)[0] for row in rows[:20]] == whole
+
+
+@pytest.mark.parametrize("total", [1, 64, 20_000])
+def test_a_large_chi_square_matrix_equals_the_plain_sums(total):
+    rng = np.random.default_rng(total)
+    rows = rng.multinomial(total, rng.dirichlet(np.full(300, 0.3)), 120).astype(np.uint16)
+    plain = [[PLAIN["chi-square-alt"](a / 64, b / 64) for b in rows] for a in rows]
+    ((_, matrix),) = index_of("chi-square-alt", rows, np.arange(120)).matrices(rows)
+    assert matrix == pytest.approx(np.array(plain), rel=1e-4, abs=0)

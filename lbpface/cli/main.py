@@ -105,6 +105,7 @@ def main() -> NoReturn:
     except SystemExit as stop:
         code = int(stop.code or 0)
     if "distributed" in sys.modules or "matplotlib" in sys.modules:
+        gc.freeze()
         sys.exit(code)  # These have things to tidy at exit.
     for stream in filter(None, (sys.stdout, sys.stderr)):
         with contextlib.suppress(OSError):

@@ -158,13 +158,9 @@ class Searchable:
 
 
 def fixed_threshold(config: Config) -> float | None:
-    return (
-        math.inf
-        if config.threshold == "none"
-        else None
-        if config.threshold == "auto"
-        else config.threshold
-    )
+    if isinstance(config.threshold, str):
+        return math.inf if config.threshold == "none" else None
+    return config.threshold
 
 
 def searchable(gallery: Gallery, config: Config, arrays: Arrays, jobs: int) -> Searchable:
@@ -208,8 +204,10 @@ def searchable(gallery: Gallery, config: Config, arrays: Arrays, jobs: int) -> S
 def refresh(gallery: Gallery, jobs: int) -> None:
     """Refit and recalibrate if anything has changed, and commit."""
     gallery.commit()
-    if gallery.get("calibration") is None and not gallery.is_empty():
-        ready = searchable(gallery, stored_config(gallery), gallery.arrays(), jobs)
+    config = stored_config(gallery)
+    derives = config.threshold == "auto" or heads.fits_on_gallery(config)
+    if derives and gallery.get("calibration") is None and not gallery.is_empty():
+        ready = searchable(gallery, config, gallery.arrays(), jobs)
         gallery.put_arrays(ready.fitted, FITTED)
         gallery.set(
             calibration={"threshold": None if ready.threshold == math.inf else ready.threshold}

@@ -5,6 +5,7 @@ Like every operator, each takes N x H x W uint8 faces and yields N x H x W plane
 
 import math
 from collections.abc import Iterator
+from functools import lru_cache
 
 import cv2
 import numpy as np
@@ -55,7 +56,7 @@ def mdriu(faces: Array, spec: Descriptor) -> Iterator[Array]:
 def ltp(faces: Array, spec: Descriptor) -> Iterator[Array]:
     """Uniform codes of g >= c + t, and of g <= c - t (Tan and Triggs 2010)."""
     near = Neighbourhood(faces, spec.R)
-    centre, tolerance = near.sample(0, 0), round(spec.tolerance * near.unit)
+    centre, tolerance = near.sample(0, 0), np.float32(spec.tolerance)
     samples = [near.sample(*offset) for offset in offsets_of(spec)[::-1]]
     upper, lower = centre + tolerance, centre - tolerance
     yield uniform_codes(near, (sample >= upper for sample in samples), spec.P)
@@ -65,9 +66,8 @@ def ltp(faces: Array, spec: Descriptor) -> Iterator[Array]:
 def cslbp(faces: Array, spec: Descriptor) -> Iterator[Array]:
     """Bit p is set where point p exceeds the opposite point by more than the tolerance."""
     near, half = Neighbourhood(faces, spec.R), spec.P // 2
-    tolerance = round(spec.tolerance * near.unit)
     bits = (
-        near.sample(x, y) - near.sample(-x, -y) > tolerance
+        near.sample(x, y) - near.sample(-x, -y) > spec.tolerance
         for x, y in offsets_of(spec)[half - 1 :: -1]
     )
     yield near.images(pack(bits, half))
@@ -95,6 +95,7 @@ def mblbp(faces: Array, spec: Descriptor) -> Iterator[Array]:
     yield ring_codes(near, [(x * spec.window, y * spec.window) for x, y in SQUARE])
 
 
+@lru_cache(maxsize=64)
 def _opencv_taps(point: int, spec: Descriptor) -> list[tuple[int, int, float]]:
     angle = 2 * math.pi * point / spec.P
     x, y = np.float32(spec.R * math.cos(angle)), np.float32(-spec.R * math.sin(angle))
@@ -109,12 +110,21 @@ def _opencv_taps(point: int, spec: Descriptor) -> list[tuple[int, int, float]]:
     return [(column, row, float(weight)) for column, row, weight in taps if weight]
 
 
+def _opencv_sample(near: Neighbourhood, point: int, spec: Descriptor) -> Array:
+    """Each product and each sum is rounded, in OpenCV's order."""
+    terms = (near.sample(x, y) * weight for x, y, weight in _opencv_taps(point, spec))
+    total: Array = next(terms)
+    for term in terms:
+        total += term
+    return total
+
+
 def opencv(faces: Array, spec: Descriptor) -> Iterator[Array]:
     """OpenCV's LBPH codes, float32 rounding included, cut to the cells that OpenCV uses."""
     near, edge = Neighbourhood(faces, spec.R), int(spec.R)
     # OpenCV also accepts a sample less than 2**-23 below the centre; this is the lowest such float.
-    lowest = near.at(0, 0, 1.0) - np.float32(2**-24)
-    bits = (near.blend(_opencv_taps(point, spec)) >= lowest for point in reversed(range(spec.P)))
+    lowest = near.sample(0, 0) - np.float32(2**-24)
+    bits = (_opencv_sample(near, point, spec) >= lowest for point in reversed(range(spec.P)))
     width, height = (
         (side - 2 * edge) // cells * cells
         for side, cells in zip(faces.shape[:0:-1], spec.cells, strict=True)

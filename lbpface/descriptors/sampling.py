@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable
+from functools import lru_cache
 
 import cv2
 import numpy as np
@@ -10,13 +11,14 @@ from lbpface.arrays import Array
 
 Offset = tuple[float, float]
 
-ONE = 1 << 22
-"""Bilinear weights are whole multiples of 1 / ONE, so 8-bit samples are exact in int32."""
+ONE = 1 << 16
+"""Bilinear weights are whole multiples of 1 / ONE, so 8-bit samples are exact in float32."""
 
 SQUARE: list[Offset] = [(-1, 0), (-1, 1), (0, 1), (1, 1), (1, 0), (1, -1), (0, -1), (-1, -1)]
 """The original 3x3 operator, lowest bit first: the highest is top left, then clockwise."""
 
 
+@lru_cache(maxsize=64)
 def ring(points: int, radius: float, start: float = 0) -> list[Offset]:
     """Point p at (R cos t, -R sin t), where t = start + 360 p / P degrees."""
     angles = (math.radians(start + 360 * p / points) for p in range(points))
@@ -24,24 +26,25 @@ def ring(points: int, radius: float, start: float = 0) -> list[Offset]:
     return [(round(radius * math.cos(t), 9), round(-radius * math.sin(t), 9)) for t in angles]
 
 
-def _taps(x: float, y: float) -> list[tuple[int, int, int]]:
+@lru_cache(maxsize=256)
+def _taps(x: float, y: float) -> list[tuple[int, int, float]]:
     """The (x, y, weight) of each pixel that a bilinear sample draws on.
 
-    Only the two fractions and their product are rounded. The weights then sum to ONE, are
+    Only the two fractions and their product are rounded. The weights then sum to 1, are
     the same in all four quadrants, and keep the ties that exact arithmetic has on a ramp.
     """
     (fx, x0), (fy, y0) = math.modf(x), math.modf(y)
     x1, y1 = x0 + math.copysign(1, x), y0 + math.copysign(1, y)
     u, v, uv = (round(abs(fraction) * ONE) for fraction in (fx, fy, fx * fy))
     taps = [(x0, y0, ONE - u - v + uv), (x1, y0, u - uv), (x0, y1, v - uv), (x1, y1, uv)]
-    return [(int(column), int(row), weight) for column, row, weight in taps if weight]
+    return [(int(column), int(row), weight / ONE) for column, row, weight in taps if weight]
 
 
 class Neighbourhood:
     """N x H x W images, padded by `reach` replicated pixels and laid end to end.
 
     Every array that a method returns is flat and lines up with `centre`; `images` turns one
-    back into N x H x W. Interpolated samples are exact for uint8 and float32 for the rest.
+    back into N x H x W. Samples are float32, and for uint8 images they are exact.
     """
 
     def __init__(self, images: Array, reach: float) -> None:
@@ -55,40 +58,28 @@ class Neighbourhood:
         padded = self._flat[: self._size].reshape(self._shape)
         for image, target in zip(images, padded, strict=True):
             cv2.copyMakeBorder(image, pad, pad, pad, pad, cv2.BORDER_REPLICATE, target)
-        self._products: dict[float, Array] = {}
+        self._floats: Array | None = None
         self.centre = self.at(0, 0)
 
-    def at(self, x: float, y: float, weight: float | None = None) -> Array:
-        """The neighbour at a whole-pixel offset, times `weight`.
-
-        A ring uses each weight several times, so each product is made only once.
-        """
-        if weight is not None and weight not in self._products:
-            kind = np.int32 if isinstance(weight, int) else np.float32
-            self._products[weight] = np.multiply(self._flat, kind(weight), dtype=kind)
-        source = self._flat if weight is None else self._products[weight]
+    def _shifted(self, flat: Array, x: float, y: float) -> Array:
         start = self._first + int(y) * self._shape[2] + int(x)
-        return source[start : start + self._size]
+        return flat[start : start + self._size]
 
-    def blend(self, taps: Iterable[tuple[int, int, float]]) -> Array:
-        """The weighted sum of the (x, y, weight) taps, added in their order."""
-        first, *rest = (self.at(*tap) for tap in taps)
-        if not rest:
-            return first
-        total: Array = first + rest[0]
-        for term in rest[1:]:
-            total += term
-        return total
-
-    @property
-    def unit(self) -> float:
-        """What one grey level measures in the results of `sample`."""
-        return ONE if self._flat.dtype == np.uint8 else 1.0
+    def at(self, x: float, y: float) -> Array:
+        """The neighbour at a whole-pixel offset."""
+        return self._shifted(self._flat, x, y)
 
     def sample(self, x: float, y: float) -> Array:
-        """The bilinear sample at any offset, in units of `unit`."""
-        exact = self.unit == ONE
-        return self.blend((i, j, weight if exact else weight / ONE) for i, j, weight in _taps(x, y))
+        """The bilinear sample at any offset."""
+        if self._floats is None:
+            self._floats = self._flat.astype(np.float32, copy=False)
+        terms = [(self._shifted(self._floats, i, j)[None], weight) for i, j, weight in _taps(x, y)]
+        if len(terms) == 1:
+            return terms[0][0][0]
+        total: Array = cv2.addWeighted(*terms[0], *terms[1], 0)
+        for pixels, weight in terms[2:]:
+            cv2.scaleAdd(pixels, weight, total, total)
+        return total.ravel()
 
     def at_least_centre(self, x: float, y: float) -> Array:
         if x == int(x) and y == int(y):

@@ -45,7 +45,7 @@ OPERATORS = {
 WHOLE_FACE = ("pixels", "dlib")
 """These make no codes, so they stand alone."""
 DLIB_WIDTH = 128
-_BATCH_PIXELS = 120_000
+_BATCH_PIXELS = 90_000
 """Faces are coded so many pixels at a time, which keeps the work in a core's own cache."""
 
 

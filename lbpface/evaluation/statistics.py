@@ -1,5 +1,6 @@
 """The analysis of a factorial study, as in Fang et al. (2011). It needs the `study` extra."""
 
+import gc
 import itertools
 import math
 from collections.abc import Mapping, Sequence
@@ -19,6 +20,15 @@ from lbpface.sources.item import Failure
 
 Row = dict[str, Any]
 Term = tuple[str, ...]
+
+
+def _holm(values: list[float]) -> Array:
+    # statsmodels collects all garbage on each call, which takes longer than the whole analysis.
+    gc.freeze()
+    try:
+        return np.asarray(multipletests(values, method="holm")[1])
+    finally:
+        gc.unfreeze()
 
 
 @dataclass
@@ -153,7 +163,7 @@ class Study:
                     }
                 )
             if tests and tests[0]["p"] is not None:
-                corrected = multipletests([test["p"] for test in tests], method="holm")[1]
+                corrected = _holm([test["p"] for test in tests])
                 tests = [
                     test | {"p_holm": float(p)} for test, p in zip(tests, corrected, strict=True)
                 ]

@@ -69,13 +69,44 @@ class ChiSquare(Distance):
     def bounder(self, probes: Array, values: Values) -> Bounder:
         if len(probes) < 4:
             return super().bounder(probes, values)
-        width = probes.shape[1]
-        pivots = _best_pivots(probes, 2)
-        left = _expand(probes, np.copy, width, pivots)
-        left[:, :-3] *= np.repeat(-8 * pivots, width)
-        left[:, -3:] = left[:, [-3, -1, -2]] * np.array([-2, 1, 1], np.float32)
-        left *= np.float32(self.factor)
+        width, pivots = probes.shape[1], _best_pivots(probes, 2)
+        left = self._left(probes, pivots, rest=-2)
         return lambda templates: left @ _expand(templates, values, width, pivots).T
+
+    def _left(self, probes: Array, pivots: Array, rest: int) -> Array:
+        """What gives the distance by a product with `_expand`, plus `rest` times the remainder."""
+        left = _expand(probes, np.copy, probes.shape[1], pivots)
+        left[:, :-3] *= np.repeat(-8 * self.factor * pivots, probes.shape[1])
+        left[:, -3:] = left[:, [-3, -1, -2]] * np.array([rest, 1, 1], np.float32) * self.factor
+        return left
+
+    def matrix(self, probes: Array, rows: Array) -> Array:
+        """For many pairs, enough pivots that what is left is lost in float32 rounding."""
+        if min(len(probes), len(rows)) < 96:
+            return super().matrix(probes, rows)
+        pivots, total = _enough_pivots(probes, rows), np.zeros((len(probes), len(rows)))
+        for columns in slices(rows.shape[1], 256):
+            ours, theirs = probes[:, columns], rows[:, columns]
+            total += self._left(ours, pivots, 0) @ _expand(theirs, np.copy, ours.shape[1], pivots).T
+        # A small distance is the difference of large sums, so it is worked out directly.
+        small = total < 0.02 * self.factor * probes.sum(axis=1, keepdims=True)
+        for index in np.flatnonzero(small.any(axis=1)):
+            total[index, small[index]] = self.row(probes[index], rows[small[index]])
+        return total.astype(np.float32)
+
+
+def _remainders(values: Array, pivots: Array) -> Array:
+    """Pivots x values: the share of k(x, x) that each pivot leaves."""
+    shares: Array = ((values - pivots[:, None]) / (values + pivots[:, None])) ** 2
+    return shares
+
+
+def _enough_pivots(*sides: Array) -> Array:
+    high = max(side.max() for side in sides) + _TINY
+    low = min(np.where(side > 0, side, high).min() for side in sides)
+    tries = (np.geomspace(low, high, count, dtype=np.float32) for count in itertools.count(1))
+    values = np.geomspace(low, high, 200)
+    return next(each for each in tries if _remainders(values, each).prod(axis=0).max() < 2e-6)
 
 
 def _best_pivots(probes: Array, count: int) -> Array:
@@ -83,7 +114,7 @@ def _best_pivots(probes: Array, count: int) -> Array:
     sample = probes.ravel()[:: probes.size // 4000 | 1]
     sample = np.append(sample[sample > 0], probes.max() + _TINY)
     choices = np.geomspace(np.quantile(sample, 0.05), 2 * sample.max(), 16, dtype=np.float32)
-    left = ((sample - choices[:, None]) / (sample + choices[:, None])) ** 2
+    left = _remainders(sample, choices)
     sets = np.array(list(itertools.combinations(range(len(choices)), count)))
     best: Array = choices[sets[np.argmin(left[sets].prod(axis=1) @ sample)]]
     return best

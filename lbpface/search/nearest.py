@@ -107,7 +107,7 @@ class Index:
         for part in slices(len(probes), _BLOCK // max(len(self.templates), width)):
             with single_threaded:
                 block = partial(self._block, self.space.values(probes[part]))
-                tiles = slices(len(self.templates), 8 * CACHE // width)
+                tiles = slices(len(self.templates), min(_BLOCK // width, 512))
                 yield part, np.hstack(thread_map(block, tiles, self._jobs))
 
     def _block(self, probes: Array, tile: slice) -> Array:
