@@ -25,7 +25,7 @@ def annotated(folder, neutral, smiling):
         (person := folder / "staff" / f"No. {item.label}").mkdir(parents=True)
         shutil.copy(item.path, person)
     lbpface.enroll(folder / "staff.db", folder / "staff")
-    row = np.hstack([cv2.imread(smiling[at].path)[90:620, 125:550] for at in (20, 32, 47, 66)])
+    row = np.hstack([cv2.imread(smiling[at].path)[90:620, 125:550] for at in (2, 32, 5, 4)])
     cv2.imwrite(str(folder / "row.png"), cv2.resize(row, None, None, 0.7, 0.7, cv2.INTER_AREA))
     lbpface.match(folder / "staff.db", folder / "row.png", annotate=folder)
     shutil.copyfile(folder / "row.annotated.jpg", OUT / "annotated.jpg")

@@ -75,7 +75,7 @@ class Neighbourhood:
             self._floats = self._flat.astype(np.float32, copy=False)
         terms = [(self._shifted(self._floats, i, j)[None], weight) for i, j, weight in _taps(x, y)]
         if len(terms) == 1:
-            return terms[0][0][0]
+            return terms[0][0].ravel()
         total: Array = cv2.addWeighted(*terms[0], *terms[1], 0)
         for pixels, weight in terms[2:]:
             cv2.scaleAdd(pixels, weight, total, total)

@@ -26,7 +26,7 @@ def wilson(count: float, total: int) -> Rate:
     share, pull = count / total, Z95**2 / total
     middle = (share + pull / 2) / (1 + pull)
     half = math.sqrt(share * (1 - share) * pull + pull**2 / 4) / (1 + pull)
-    return Rate(share, max(middle - half, 0), min(middle + half, 1), round(count), total)
+    return Rate(share, max(middle - half, 0.0), min(middle + half, 1.0), round(count), total)
 
 
 def over_trials(hits: Array) -> Rate:

@@ -58,7 +58,7 @@ class Scores:
             2 * area**2 / (1 + area) - area**2
         )
         half = Z95 * math.sqrt(max(area * (1 - area) + extra, 0) / (n * m))
-        return Rate(area, max(area - half, 0), min(area + half, 1), round(area * n * m), n * m)
+        return Rate(area, max(area - half, 0.0), min(area + half, 1.0), round(area * n * m), n * m)
 
     def at(self, target: float) -> OperatingPoint:
         if not supports(target, len(self.impostor)):

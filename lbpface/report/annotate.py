@@ -52,7 +52,9 @@ def annotated(photo: Array, faces: Sequence[Face], labels: Sequence[str | None])
         draw.rectangle((x, y, x + width - 1, y + height - 1), outline=colour, width=line)
         for point in (face.marks + 0.5 + 0.5j) * scale:
             draw.circle((point.real, point.imag), max(width / 130, 1), _POINT)
-        text, font = _lettering(label or "unknown", max(round(width / 8), 13))
+        text, font = _lettering(
+            label or "unknown", max(round(width / 8), max(image.size) // 100, 13)
+        )
         left, top, right, bottom = draw.textbbox((0, 0), text, font)
         wide, tall = right - left + 4 * line, bottom - top + 4 * line
         x, y = max(min(x, image.width - wide), 0), max(y - tall, 0)
