@@ -10,7 +10,7 @@ _NEGATIVE = re.compile(r"-[0-9]+(\.[0-9]+)?")
 def clean_label(label: str) -> str:
     """One spelling for each name: composed, trimmed, and with undecodable bytes spelt out."""
     text = label.encode(errors="surrogateescape").decode(errors="backslashreplace")
-    return unicodedata.normalize("NFC", text).strip()
+    return unicodedata.normalize("NFC", text).replace("\u00a0", " ").strip()
 
 
 def printable(text: str) -> str:

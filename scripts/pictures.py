@@ -20,8 +20,8 @@ OUT = ROOT / "docs/img"
 
 
 def annotated(folder, neutral, smiling):
-    """Half the people are enrolled from neutral photos; four smiling ones are then matched."""
-    for item in neutral[::2]:
+    """All people but one are enrolled from neutral photos; four smiling ones are matched."""
+    for item in neutral[:32] + neutral[33:]:
         (person := folder / "staff" / f"No. {item.label}").mkdir(parents=True)
         shutil.copy(item.path, person)
     lbpface.enroll(folder / "staff.db", folder / "staff")

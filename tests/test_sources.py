@@ -138,3 +138,12 @@ def test_labels_come_from_the_top_folder_an_option_or_a_pattern(photos):
         {"1": 8, "2": 8, "3": 8},
         {"X": 1},
     ]
+
+
+def test_a_manifest_works_in_an_ascii_locale(photos):
+    os.rename(photos / "s1", "Zoë")
+    rows = "path,label\nZoë/1.pgm,Zoë\u00a0Li\nZoë\\2.pgm,Zoë Li\n"
+    Path("m.csv").write_text(rows, encoding="utf-8")
+    plain = os.environ | {"LC_ALL": "C", "PYTHONCOERCECLOCALE": "0", "PYTHONUTF8": "0"}
+    run("enroll", "g.db", "m.csv", "-c", "ulbp", "--cropped", env=plain)
+    assert people("g.db") == {"Zoë Li": 2}

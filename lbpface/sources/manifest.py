@@ -58,11 +58,11 @@ def _columns(cells: list[str]) -> dict[str, int]:
 
 def _locate(folder: str, path: str) -> str:
     """A cell's path below the manifest's folder, also if it was typed on another system."""
-    exact = os.path.join(folder, path)
+    exact = os.path.join(folder, os.fsdecode(path.encode()))
     if ("\\" in path or not path.isascii()) and not os.path.lexists(exact):
-        exact = os.path.join(folder, path.replace("\\", "/"))
-        spellings = (unicodedata.normalize(form, exact) for form in ("NFC", "NFD"))
-        return next(filter(os.path.lexists, spellings), exact)
+        forms = (unicodedata.normalize(form, path.replace("\\", "/")) for form in ("NFC", "NFD"))
+        spellings = [os.path.join(folder, os.fsdecode(form.encode())) for form in forms]
+        return next(filter(os.path.lexists, [exact.replace("\\", "/"), *spellings]), spellings[0])
     return exact
 
 
