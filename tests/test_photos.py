@@ -64,6 +64,12 @@ def test_a_48_megapixel_photo_gives_boxes_in_its_own_pixels(staff, orl):
     assert small.box == pytest.approx((6010, 4070, 260, 260), abs=50)
 
 
+def test_an_oversized_first_hit_does_not_leave_the_mouth_on_the_chin(shared):
+    photo = shared / "london/smiling/020/020.jpg"
+    cv2.imwrite("corner.jpg", np.pad(grey(photo)[150:, 170:], ((0, 1400), (0, 2300))))
+    assert lbpface.verify(photo, "corner.jpg").distance < 0.2
+
+
 def test_enroll_takes_a_dominant_face_and_no_other(orl):
     os.makedirs("p/Ada")
     scene(orl, "p/Ada/main.jpg", [("s2/1", 400, 50, 3), ("s3/1", 50, 200, 1.2)])

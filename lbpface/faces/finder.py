@@ -13,6 +13,8 @@ DOMINANCE = 1.4
 
 LIKELY = 2.0
 SURE = 5.0
+SETTLED = 9.0
+"""Under this score a fit may be on a face and yet astray, as with the mouth on the chin."""
 
 
 def smallest_face(picture: Pyramid) -> float:
@@ -43,7 +45,7 @@ def _search(
         if any(face.score > LIKELY and width * reach < face.box.width for face in faces):
             break
         for box, votes in cascade.scan(picture, width, views):
-            if any(face.score > LIKELY and box.overlaps(face.box) for face in faces):
+            if any(face.score > SETTLED and box.overlaps(face.box) for face in faces):
                 continue
             fit = settle(picture, regressor, box)
             # Several hits in one place are evidence too, and of a kind that the judge lacks.
