@@ -41,7 +41,8 @@ def probe_count(templates: Array) -> int:
 
 
 def _strangers(index: Index, probes: Array, without: Array, compared: int) -> Strangers:
-    top = min(compared, NEIGHBOURS)
+    # Among many stand-ins, only the nearest few of each one's distances reach the tail.
+    top = min(compared, NEIGHBOURS, max(MOST_PROBES // len(probes), 2))
     found = index.nearest(probes, top, without) if top else []
     return Strangers(np.array([[each.distance for each in row] for row in found]), compared)
 

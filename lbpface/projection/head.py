@@ -44,6 +44,8 @@ class Head:
         self._projects = config.projection in PROJECTIONS
         weights = arrays.get("weights", () if config.weights == "learned" else config.weights)
         self._weights = np.asarray(weights, np.float32)
+        staged = config.projection != "none" or len(weights) or "dominant" in arrays
+        self._plain = not staged and len({plane.bins for plane in self._planes}) == 1
 
     @cached_property
     def _projector(self) -> learned.Projector:
@@ -53,6 +55,8 @@ class Head:
         """Features as new float32 rows, taken through each stage short of a projection."""
         if not self._planes:
             return _floats(features)
+        if self._plain:
+            return cells.proportions(features, self._planes[0].bins)
         parts = []
         for index, (columns, _, bins, _) in enumerate(self._planes):
             part = features[:, columns]

@@ -48,18 +48,29 @@ def ridged(within: Array, share: float) -> Array:
     return within
 
 
+def _whitener(matrix: Array) -> Array:
+    """The inverse of the Cholesky factor, by halves: float32 products far outrun numpy's LAPACK."""
+    if len(matrix) <= 64:
+        return np.linalg.inv(np.linalg.cholesky(matrix))
+    half = len(matrix) // 2
+    first = _whitener(matrix[:half, :half])
+    cross = matrix[half:, :half] @ first.T
+    last = _whitener(matrix[half:, half:] - cross @ cross.T)
+    return np.block([[first, np.zeros_like(cross.T)], [-(last @ cross) @ first, last]])
+
+
 def discriminants(within: Array, spread: Array, count: int) -> tuple[Array, Array]:
     """The axes along which the rows of `spread` vary most for their variance in `within`.
 
     Returns them as columns of unit variance in `within`, and the variance of `spread` on each.
     Subspace iteration finds them in a fraction of the time of a full decomposition.
     """
-    inverse = np.linalg.inv(within)
+    whitener = _whitener(within)
     width = min(count + count // 2 + 8, *spread.shape)
     axes: Array = np.random.default_rng(0).standard_normal((len(within), width), np.float32)
     for _ in range(6):
         pulled = spread.T @ (spread @ axes)
-        axes = inverse @ pulled
+        axes = whitener.T @ (whitener @ pulled)
         sizes, turn = np.linalg.eigh(axes.T.astype(float) @ pulled)
         keep = sizes > 1e-6 * sizes[-1] + 1e-30
         axes = axes @ (turn[:, keep] / np.sqrt(sizes[keep])).astype(np.float32)

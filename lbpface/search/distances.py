@@ -69,7 +69,8 @@ class ChiSquare(Distance):
     def bounder(self, probes: Array, values: Values) -> Bounder:
         if len(probes) < 4:
             return super().bounder(probes, values)
-        width, pivots = probes.shape[1], _best_pivots(probes, 2)
+        # A third pivot tightens the bound, but a few probes do not repay expanding for it.
+        width, pivots = probes.shape[1], _best_pivots(probes, 2 if len(probes) < 64 else 3)
         left = self._left(probes, pivots, rest=-2)
         return lambda templates: left @ _expand(templates, values, width, pivots).T
 
