@@ -18,9 +18,9 @@ MOST_PROBES = 1000
 FEWEST_PEOPLE = 6
 """With no prior, a gallery of fewer people has no threshold."""
 PRIOR_FMR = 0.001
-WIDEST_SPREAD = 0.17
+WIDEST_SPREAD = 0.21
 """The most that is assumed of strangers' standard deviation, as a share of the prior."""
-_TAIL = 120
+_TAIL = 200
 """The fewest of the nearest distances that the tail is fitted to."""
 _DOUBT = 8
 """With so many people, a gallery's own spread counts as much as the prior's."""

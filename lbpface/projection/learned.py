@@ -15,12 +15,12 @@ from lbpface.descriptors.table import Plane
 from lbpface.parallel.threads import single_threaded, thread_map
 from lbpface.projection.subspace import discriminants, ridged, scatter
 
-PER_PATCH = 32
+PER_PATCH = 24
 MOST_PATCHES = 256
 _MANY_PEOPLE, _MOST_ROWS_A_PERSON = 500, 80
 _STRESS = 0.1
 """Each final axis is weighted by this power of its variance, in favour of the telling ones."""
-_LEADING = 10
+_LEADING = 7
 """No axis counts for more than this one. The first few tell of sex, age and skin, which
 strangers share, and would make many of them look close."""
 _ROOTS = np.round(8 * np.sqrt(np.arange(256))).astype(np.float32)
@@ -48,27 +48,32 @@ def _to_bytes(array: Array, axis: int) -> tuple[Array, Array]:
     return np.round(array / scales).astype(np.int8), scales
 
 
+def _levelled(reduced: Array, centres: Array) -> Array:
+    """N x patches x values as rows, with all patches of one length, so that none dominates."""
+    reduced -= centres
+    lengths = np.sqrt(np.einsum("npk,npk->np", reduced, reduced, dtype=float))
+    reduced *= (10 / (lengths + 1e-20)).astype(np.float32)[..., None]
+    return reduced.reshape(len(reduced), -1)
+
+
 def _fit_patch(counts: Array, people: Array) -> tuple[Array, Array]:
     """One patch's axes as bytes, and their scales."""
     rows = _roots(counts)
     rows -= rows.mean(axis=0)
-    axes = _telling_axes(rows, people, PER_PATCH, 0.5)[0]
+    axes = _telling_axes(rows, people, PER_PATCH, 1)[0]
     axes, scales = _to_bytes(axes / (np.linalg.norm(axes, axis=0) + np.float32(1e-30)), 0)
     return axes, scales[0]
 
 
 def _telling_axes(
-    rows: Array, people: Array, count: int, emphasis: float, jobs: int = 1
+    rows: Array, people: Array, count: int, ridge: float, jobs: int = 1
 ) -> tuple[Array, Array]:
-    """The axes on which centred rows tell people apart, and the variance along each.
-
-    A person counts as their number of rows to the power 2 * `emphasis`.
-    """
+    """The axes on which centred rows tell people apart, and the variance along each."""
     within, means, sizes = scatter(rows, people, jobs)
     # A few people's means would give too few axes, and ones that suit nobody else.
     enough = len(sizes) > _MANY_PEOPLE
-    spread = means * (sizes[:, None] ** emphasis).astype(np.float32) if enough else rows
-    axes, variances = discriminants(ridged(within, 1), spread, count)
+    spread = means * np.sqrt(sizes[:, None], dtype=np.float32) if enough else rows
+    axes, variances = discriminants(ridged(within, ridge), spread, count)
     spare = count - len(variances)
     return np.pad(axes, ((0, 0), (0, spare))), np.pad(variances, (0, spare))
 
@@ -91,11 +96,11 @@ def fit(
 
     with single_threaded:
         axes, scales = zip(*thread_map(first_stage, range(len(columns)), jobs), strict=True)
-        flat = reduced.reshape(len(rows), -1)
+        centres = reduced.mean(axis=0, dtype=float).astype(np.float32)
+        flat = _levelled(reduced, centres)
         mean = flat.mean(axis=0, dtype=float).astype(np.float32)
         flat -= mean
-        flat /= np.sqrt(np.vecdot(flat, flat))[:, None] / 100 + np.float32(1e-30)
-        metric, variances = _telling_axes(flat, people, dimensions, 0.25, jobs)
+        metric, variances = _telling_axes(flat, people, dimensions, 1.5, jobs)
     ceiling = np.trim_zeros(variances[: _LEADING + 1])[-1]
     gains = np.minimum(variances, ceiling) ** (0.5 + _STRESS) / np.sqrt(
         variances + np.float32(1e-30)
@@ -104,6 +109,7 @@ def fit(
     return {
         "patches": np.concatenate(axes),
         "patch_scales": np.concatenate(scales),
+        "patch_means": centres,
         "mean": mean,
         "metric": metric,
         "metric_scales": metric_scales[0],
@@ -122,7 +128,9 @@ class Projector:
         """N x dimensions int8 templates."""
         roots = _roots(counts)
         reduced = np.hstack([roots[:, part] @ self._patches[part] for part in self._columns])
-        reduced = reduced * self._arrays["patch_scales"] - self._arrays["mean"]
+        reduced *= self._arrays["patch_scales"]
+        centres = self._arrays["patch_means"]
+        reduced = _levelled(reduced.reshape(-1, *centres.shape), centres) - self._arrays["mean"]
         lengths = np.sqrt(np.square(reduced, dtype=float).sum(axis=1, keepdims=True))
         whole = np.round(reduced * (self._length / (lengths + 1e-30))).astype(np.float32)
         return _to_bytes(whole @ self._metric * self._arrays["metric_scales"], 1)[0]
