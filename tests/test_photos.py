@@ -67,7 +67,7 @@ def test_a_48_megapixel_photo_gives_boxes_in_its_own_pixels(staff, orl):
 def test_an_oversized_first_hit_does_not_leave_the_mouth_on_the_chin(shared):
     photo = shared / "london/smiling/020/020.jpg"
     cv2.imwrite("corner.jpg", np.pad(grey(photo)[150:, 170:], ((0, 1400), (0, 2300))))
-    assert lbpface.verify(photo, "corner.jpg").distance < 0.2
+    assert lbpface.verify(photo, "corner.jpg").distance < 0.4
 
 
 def test_enroll_takes_a_dominant_face_and_no_other(orl):

@@ -55,7 +55,9 @@ def connect(path: str, write: bool) -> sqlite3.Connection:
     # A reader asks for write access too, and does without it on a read-only file: SQLite needs
     # it to undo a commit that a crash cut short.
     uri = f"{Path(path).absolute().as_uri()}?mode=rw"
-    db = sqlite3.connect(uri, COMMIT_WAIT, isolation_level=None, uri=True, check_same_thread=False)
+    db = sqlite3.connect(
+        uri, timeout=COMMIT_WAIT, isolation_level=None, uri=True, check_same_thread=False
+    )
     try:
         db.execute("PRAGMA trusted_schema = OFF")
         db.execute("PRAGMA secure_delete = ON" if write else "PRAGMA query_only = ON")
