@@ -18,7 +18,8 @@ OPENCV = ["-c", "opencv", "--cropped"]
 
 
 def row(job, ours, peer, theirs):
-    return [job, duration(ours), peer, duration(theirs), f"{theirs / ours:.1f}x"]
+    ratio = f"{theirs / ours:.1f}x" if ours <= theirs else f"{ours / theirs:.1f}x as long"
+    return [job, duration(ours), peer, duration(theirs), ratio]
 
 
 def lbph_seconds(faces):
