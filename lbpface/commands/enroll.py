@@ -8,6 +8,7 @@ from lbpface.commands.opening import Request, current_threshold, for_adding, ref
 from lbpface.config.load import ConfigLike, Overrides
 from lbpface.errors import UsageError
 from lbpface.files import PathLike, check_writable
+from lbpface.gallery.store import Gallery
 from lbpface.parallel.runner import Runner, RunOptions
 from lbpface.sources.listing import Labeller, Sources, as_paths, check_exist
 from lbpface.sync.sync import Changes, Sync
@@ -23,6 +24,10 @@ class Enrolment(Changes):
     """Infinite if everyone is named; None if nobody can be."""
     shared: tuple[str, ...] = ()
     """For each image that is enrolled under several names, those names."""
+
+    def take_stock(self, gallery: Gallery, dry_run: bool = False) -> None:
+        self.people, self.images = gallery.count("people"), gallery.count("templates")
+        self.threshold = None if dry_run else current_threshold(gallery)
 
     def as_dict(self) -> dict[str, Any]:
         names = (
@@ -68,8 +73,7 @@ def enroll(
         if not dry_run:
             refresh(store, runner.cores)
             store.erase_remnants()
-            result.threshold = current_threshold(store)
         if result.added or result.updated:
             result.shared = tuple(store.shared_content())
-        result.people, result.images = store.count("people"), store.count("templates")
+        result.take_stock(store, dry_run)
     return result

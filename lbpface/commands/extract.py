@@ -13,13 +13,13 @@ import numpy as np
 
 from lbpface.commands.pictures import PictureFolder
 from lbpface.config.load import ConfigLike, Overrides
-from lbpface.errors import LbpfaceError, UsageError
+from lbpface.errors import UsageError
 from lbpface.files import PathLike, check_output, writing
 from lbpface.parallel.runner import Runner, RunOptions
 from lbpface.pipeline.pipeline import Pipeline
 from lbpface.pipeline.settings import load_config
 from lbpface.projection.head import fits_on_gallery
-from lbpface.sources.item import Failure
+from lbpface.sources.item import Failure, none_usable
 from lbpface.sources.listing import Labeller, Sources, as_paths, check_exist, stream
 
 
@@ -106,7 +106,7 @@ def extract(
 
                 code_folder.save(code_picture(faces[0], settings), item.path, item.label)
         if not result.images and result.failures:
-            raise LbpfaceError(f"none of the images can be used; {': '.join(result.failures[0])}")
+            raise none_usable(result.failures)
         if not result.images:
             raise UsageError(f"{', '.join(paths)}: holds no images")
         with zipfile.ZipFile(file, "w") as archive:

@@ -166,7 +166,6 @@ def gallery_reindex(
                     f"({cause}); nothing was changed. To go on without them, add --force"
                 )
             refresh(new, runner.cores)
-            result.people, result.images = new.count("people"), new.count("templates")
-            result.threshold = current_threshold(new)
+            result.take_stock(new)
             old.db.rollback()
     return result

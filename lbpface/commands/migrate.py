@@ -126,8 +126,7 @@ def gallery_import(
                 result.added += 1
         store.set(opencv_labels=numbers)
         refresh(store, Runner(jobs).cores)
-        result.people, result.images = store.count("people"), store.count("templates")
-        result.threshold = current_threshold(store)
+        result.take_stock(store)
     return result
 
 

@@ -167,12 +167,10 @@ def searchable(gallery: Gallery, config: Config, arrays: Arrays, jobs: int) -> S
     """The gallery's templates, ready to search. What is out of date is worked out afresh."""
     ids, people, templates = gallery.templates()
     fitted = {name.removeprefix(FITTED): arrays[name] for name in arrays if name.startswith(FITTED)}
-    threshold, known = fixed_threshold(config), gallery.get("calibration")
-    if known and config == stored_config(gallery) and threshold is None:
-        threshold = known["threshold"]
-    elif threshold is None:
-        known = None
-    calibrating, refits = threshold is None and not known, heads.fits_on_gallery(config)
+    auto = config.threshold == "auto"
+    known = gallery.get("calibration") if auto and config == stored_config(gallery) else None
+    threshold = known["threshold"] if known else fixed_threshold(config)
+    calibrating, refits = auto and not known, heads.fits_on_gallery(config)
 
     rows = np.empty(0, int)
     if calibrating or (refits and not fitted):

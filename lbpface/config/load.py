@@ -112,7 +112,7 @@ def _read(source: ConfigLike) -> dict[str, Any]:
         if os.sep in path:
             raise UsageError(f"{path}: no such config file")
         raise UsageError(f"{unknown('preset', path, preset_files())} (nor is it a file)")
-    if os.path.isfile(path) and not preset_name(source) and _is_model(path):
+    if os.path.isfile(path) and not name and _is_model(path):
         return {**model_header(path)["config"], "model": os.path.abspath(path)}
     text = read_text(path, MAX_BYTES)
     try:

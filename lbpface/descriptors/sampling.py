@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 import cv2
 import numpy as np
@@ -58,8 +58,11 @@ class Neighbourhood:
         padded = self._flat[: self._size].reshape(self._shape)
         for image, target in zip(images, padded, strict=True):
             cv2.copyMakeBorder(image, pad, pad, pad, pad, cv2.BORDER_REPLICATE, target)
-        self._floats: Array | None = None
         self.centre = self.at(0, 0)
+
+    @cached_property
+    def _floats(self) -> Array:
+        return self._flat.astype(np.float32, copy=False)
 
     def _shifted(self, flat: Array, x: float, y: float) -> Array:
         start = self._first + int(y) * self._shape[2] + int(x)
@@ -71,8 +74,6 @@ class Neighbourhood:
 
     def sample(self, x: float, y: float) -> Array:
         """The bilinear sample at any offset."""
-        if self._floats is None:
-            self._floats = self._flat.astype(np.float32, copy=False)
         terms = [(self._shifted(self._floats, i, j)[None], weight) for i, j, weight in _taps(x, y)]
         if len(terms) == 1:
             return terms[0][0].ravel()

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from lbpface.config.schema import Config, Descriptor
 from lbpface.descriptors import table
-from lbpface.errors import ImageError, LbpfaceError, UsageError
+from lbpface.errors import ImageError, UsageError
 from lbpface.evaluation.pairs import evaluate_pairs
 from lbpface.evaluation.protocols import Protocol
 from lbpface.evaluation.splits import evaluate_splits
@@ -20,7 +20,7 @@ from lbpface.images.read import digest_of, read_image
 from lbpface.parallel.runner import Runner
 from lbpface.pipeline.dataset import MAX_BYTES, Dataset
 from lbpface.pipeline.pipeline import Pipeline
-from lbpface.sources.item import Failure, Item
+from lbpface.sources.item import Failure, Item, none_usable
 
 Outcome = dict[str, Any]
 Way = tuple[object, ...]
@@ -117,7 +117,7 @@ class Factorial:
         usable = np.array([isinstance(face, Face) for face in faces])
         failures = self.failures(_cutting(first.config))
         if not good:
-            raise LbpfaceError(f"none of the images can be used; {': '.join(failures[0])}")
+            raise none_usable(failures)
         try:
             first.check_sizes(good)
         except ImageError as error:

@@ -30,7 +30,7 @@ class _Trial:
         self._columns = np.searchsorted(columns, self.gallery)
         present, self._starts = np.unique(people[self.gallery], return_index=True)
         self._present, self._width = np.searchsorted(enrolled, present), len(enrolled)
-        self.probes, self._people = split.probes, people
+        self.probes = split.probes
         known = np.isin(people[split.probes], enrolled)
         self.truth = np.where(known, np.searchsorted(enrolled, people[split.probes]), -1)
         self.ranks = np.full(len(split.probes), identification.NEVER, np.int32)

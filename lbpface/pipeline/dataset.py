@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from lbpface.arrays import Array
-from lbpface.errors import LbpfaceError, UsageError
+from lbpface.errors import UsageError
 from lbpface.pipeline.pipeline import Reading
-from lbpface.sources.item import Failure
+from lbpface.sources.item import Failure, none_usable
 
 MAX_BYTES = 16 << 30
 
@@ -45,5 +45,5 @@ def gather(readings: Iterable[Reading | None], count: int) -> Dataset:
             rows = rows.astype(np.result_type(rows, templates), copy=False)
         rows[index::count], usable[index] = templates, True
     if rows is None:
-        raise LbpfaceError(f"none of the images can be used; {': '.join(failures[0])}")
+        raise none_usable(failures)
     return Dataset(rows, usable, digests, failures)

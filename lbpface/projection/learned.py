@@ -21,8 +21,8 @@ _MANY_PEOPLE, _MOST_ROWS_A_PERSON = 500, 80
 _STRESS = 0.1
 """Each final axis is weighted by this power of its variance, in favour of the telling ones."""
 _LEADING = 7
-"""No axis counts for more than this one. The first few tell of sex, age and skin, which
-strangers share, and would make many of them look close."""
+"""No axis counts for more than this one. The first few carry broad traits that many strangers
+share, and would make them look close."""
 _ROOTS = np.round(8 * np.sqrt(np.arange(256))).astype(np.float32)
 _EXACT = 2**24
 

@@ -1,6 +1,9 @@
 """What a source yields."""
 
+from collections.abc import Sequence
 from typing import NamedTuple, TypeAlias
+
+from lbpface.errors import LbpfaceError
 
 Eyes: TypeAlias = tuple[float, float, float, float]
 """x and y of the eye on the picture's left, then of the other, in the upright picture."""
@@ -23,3 +26,7 @@ class Failure(NamedTuple):
 
     path: str
     reason: str
+
+
+def none_usable(failures: Sequence[Failure]) -> LbpfaceError:
+    return LbpfaceError(f"none of the images can be used; {': '.join(failures[0])}")

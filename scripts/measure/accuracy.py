@@ -12,7 +12,6 @@ import lbpface
 from lbpface.evaluation import protocols
 from lbpface.evaluation.factorial import Factorial
 from lbpface.images.pyramid import Pyramid
-from lbpface.metrics.rates import FAILED
 from lbpface.metrics.verification import best_threshold
 from lbpface.parallel.runner import Runner
 from lbpface.parallel.threads import single_threaded
@@ -69,7 +68,7 @@ def opencv(column, lfw):
 
     def distances(pairs):
         found = [cv2.compareHist(rows[a], rows[b], cv2.HISTCMP_CHISQR_ALT) for a, b in pairs]
-        return np.minimum(found, FAILED)
+        return np.array(found)
 
     if pairs := protocol.pairs:
         found = distances(zip(pairs.first, pairs.second, strict=True))
